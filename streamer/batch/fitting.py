@@ -1,0 +1,112 @@
+"""Fitting a scene labeller to some of the described items."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from streamer.arrays import Floats, Integers
+from streamer.batch.describing import DescribedItems
+from streamer.labels import UNKNOWN
+from streamer.learn.novelty import Novelty
+from streamer.learn.report import Verdict
+from streamer.learn.ridge import Block, Examples, fit_ridge
+from streamer.processes import usable_cores
+from streamer.tasks.analyzer import thread_pools
+from streamer.tasks.channel import Channel, Codebook
+from streamer.tasks.scene import Encoder, HopSummaries, SceneLabeller
+
+_POINTS_PER_ATOM = 400
+_MOST_SAMPLED_HOPS = 1000
+_ORDINARY_DRIFT = 0.2
+"""How far a region's mean point may ordinarily move, as a share of the spread of single points."""
+
+
+def fit_labeller(
+    data: DescribedItems, chosen: list[int], codebooks: list[Codebook] | None = None
+) -> SceneLabeller:
+    """Everything is learned from the `chosen` items alone, but for any `codebooks` given."""
+    specs, items = data.recipe.channels, [data.items[number] for number in chosen]
+    if codebooks:
+        channels = [Channel(spec, book) for spec, book in zip(specs, codebooks, strict=True)]
+    else:
+        rng = np.random.default_rng(0)
+        with thread_pools().limit(limits=1):
+            channels = [
+                Channel.fit(spec, _sample(data, chosen, channel, rng), rng)
+                for channel, spec in enumerate(specs)
+            ]
+    encoder = Encoder(channels)
+
+    classes = sorted({item.label for item in items} - {UNKNOWN})
+    numbers = {label: number for number, label in enumerate([*classes, UNKNOWN])}
+    windows = [(item, window) for item in chosen for window in data.windows[item]]
+    owners = np.repeat(np.arange(len(chosen)), [len(data.windows[item]) for item in chosen])
+    labels = np.array([numbers[item.label] for item in items])[owners]
+    groups = np.unique([item.group for item in items], return_inverse=True)[1][owners]
+
+    some_codes, some_profiles = encoder.encode(next(_summaries(data, encoder, windows[:1])))
+    profiles = [np.empty((len(windows), len(part)), np.float32) for part in some_profiles]
+
+    def encode(indices: Integers) -> Floats:
+        codes = np.empty((len(indices), sum(map(len, some_codes))), np.float32)
+        with thread_pools().limit(limits=1):
+            for row, hops in enumerate(_summaries(data, encoder, (windows[i] for i in indices))):
+                code_parts, profile_parts = encoder.encode(hops)
+                np.concatenate(code_parts, out=codes[row])
+                for block, part in zip(profiles, profile_parts, strict=True):
+                    block[indices[row]] = part
+        return codes
+
+    blocks = [Block(s.name, len(code), s.weight) for s, code in zip(specs, some_codes, strict=True)]
+    with thread_pools().limit(limits=usable_cores()):
+        classifier = fit_ridge(encode, Examples(labels, owners, groups), blocks)
+    taught = labels < len(classes)
+    drifts = [
+        _ORDINARY_DRIFT * each.codebook.spread * math.sqrt(each.n_regions) for each in channels
+    ]
+    novelty = Novelty.fit([block[taught] for block in profiles], groups[taught], drifts)
+    return SceneLabeller(
+        data.recipe, classes, [each.codebook for each in channels], classifier, novelty
+    )
+
+
+def judge_item(data: DescribedItems, labeller: SceneLabeller, number: int) -> Verdict:
+    windows = ((number, window) for window in data.windows[number])
+    with thread_pools().limit(limits=1):
+        judged = map(labeller.judge, _summaries(data, labeller.encoder, windows))
+        scores, known = zip(*judged, strict=True)
+    item = data.items[number]
+    return Verdict(item.label, item.group, labeller.classes, np.stack(scores), np.array(known))
+
+
+def _summaries(
+    data: DescribedItems, encoder: Encoder, windows: Iterable[tuple[int, list[int]]]
+) -> Iterator[list[HopSummaries]]:
+    @lru_cache(data.recipe.hops_per_window + 1)  # neighbouring windows share their hops
+    def summarise(item: int, hop: int) -> HopSummaries:
+        return encoder.summarise(data.hop(item, hop))
+
+    return ([summarise(item, hop) for hop in hops] for item, hops in windows)
+
+
+def _sample(
+    data: DescribedItems, chosen: list[int], channel: int, rng: np.random.Generator
+) -> Floats:
+    """Points to learn a codebook from, equally many from each item."""
+    wanted = _POINTS_PER_ATOM * max(data.recipe.channels[channel].coder.atoms, 8)
+    items = rng.permutation(chosen)[:_MOST_SAMPLED_HOPS]
+    hops_each = max(_MOST_SAMPLED_HOPS // 4 // len(items), 1)
+    parts = []
+    for item in items:
+        found = (data.points(item, hop, channel) for hop in rng.permutation(data.hop_count(item)))
+        hops = [
+            points
+            for points, _ in zip(
+                (p for p in found if p is not None), range(hops_each), strict=False
+            )
+        ]
+        pool = np.concatenate(hops)
+        parts.append(pool[rng.permutation(len(pool))[: math.ceil(wanted / len(items))]])
+    return np.concatenate(parts)

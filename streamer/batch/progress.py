@@ -1,0 +1,24 @@
+"""How a long job tells its caller what it is doing."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger(__name__)
+
+
+class Progress:
+    """Logs faults and shows nothing else. The command line draws bars instead."""
+
+    def __init__(self) -> None:
+        self.faults = 0
+
+    @contextmanager
+    def stage(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
+        """Gives a function to call with each amount done."""
+        yield lambda amount: None
+
+    def fault(self, message: str) -> None:
+        """An input was damaged or unreadable, and the job goes on."""
+        self.faults += 1
+        log.warning("%s", message)

@@ -1,0 +1,55 @@
+"""The commands, gathered, and how their faults become messages and exit codes."""
+
+import logging
+import os
+import sys
+from concurrent.futures import BrokenExecutor
+
+import typer
+
+from streamer.cli import archives, demo, monitoring, teaching
+from streamer.errors import InputError, StreamerError
+from streamer.processes import use_one_blas_thread
+
+app = typer.Typer(
+    help="Teach it your own classes from a few clips, then label live cameras and archives.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    demo.demo,
+    teaching.train,
+    teaching.evaluate,
+    archives.score,
+    monitoring.watch,
+    monitoring.subscribe,
+):
+    app.command()(command)
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time: a progress bar puts its own stream there, to stay below the text.
+        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in record.getMessage())
+        print(text, file=sys.stderr)
+
+
+def run() -> None:
+    use_one_blas_thread()
+    log = logging.getLogger("streamer")
+    log.addHandler(_StandardError())
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="streamer")
+    except StreamerError as error:
+        log.error("%s", error)
+        sys.exit(1 if isinstance(error, InputError) else 2)
+    except BrokenExecutor:
+        log.error("A worker process was killed, perhaps for want of memory; try a lower --jobs")
+        sys.exit(2)
+    except OSError as error:
+        log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
+        os._exit(2)  # standard output may be what failed, and would fail again when flushed

@@ -1,0 +1,64 @@
+"""`demo`."""
+
+import logging
+import tempfile
+import threading
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+_CLIPS_PER_CLASS = 6
+_SHOW = [("rain", 4.0), ("snow", 4.0), ("traffic", 4.0), ("test card", 4.0)]
+
+
+def demo() -> None:
+    """Show the whole thing working, with no download and no camera."""
+    from streamer.batch.training import Lesson, train
+    from streamer.batch.workers import Workers
+    from streamer.cli import footage
+    from streamer.cli.display import Bars, print_report
+    from streamer.events.subscriber import subscribe
+    from streamer.events.types import Status
+    from streamer.events.writers import table_line
+    from streamer.live.station import Station
+    from streamer.live.supervisor import Camera
+    from streamer.tasks.recipe import load_recipe
+    from streamer.video.addresses import Address
+
+    with tempfile.TemporaryDirectory(prefix="streamer-demo-") as name:
+        names = ", ".join(footage.CLASSES)
+        clips, show = Path(name, "clips"), Path(name, "show.mp4")
+        _say(f"1. Drawing synthetic footage: {_CLIPS_PER_CLASS} clips each of {names}.")
+        footage.write_classes(clips, _CLIPS_PER_CLASS, seconds=3)
+        footage.write_clip(show, _SHOW, seed=1000)
+
+        _say("\n2. Training on it, as `streamer train` does.")
+        model = train(clips, Lesson(load_recipe("fast")), Workers(), Bars())
+        model.name = "demo"
+        assert model.held_out
+        print_report(model.held_out, "Held-out accuracy")
+
+        scenes = ", ".join(f"{seconds:g} s of {scene}" for scene, seconds in _SHOW)
+        _say(f"\n3. Watching new footage as if it were a camera: {scenes} (never taught).")
+        camera = Camera("demo", Address(str(show)), (model,))
+        with (
+            Station([camera], "tcp://127.0.0.1:*") as station,
+            subscribe(station.endpoint) as events,
+        ):
+            _say(f"   These labels reach a ZeroMQ subscriber from {station.endpoint}:")
+
+            def listen() -> None:
+                for event in events:
+                    _say("   " + table_line(event).decode().rstrip())
+                    if isinstance(event, Status) and event.state == "offline":
+                        return
+
+            listener = threading.Thread(target=listen, daemon=True)
+            listener.start()
+            station.run(threading.Event())
+            listener.join(2)
+    _say("\nNext, with a subfolder of clips for each class: streamer train FOLDER -o my.model")
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)

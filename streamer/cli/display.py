@@ -1,0 +1,105 @@
+"""Progress bars, tables and printed events."""
+
+import os
+import queue
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from streamer.batch.progress import Progress, log
+from streamer.events.types import Event
+from streamer.events.writers import Format, json_line, printable, table_line
+
+if TYPE_CHECKING:
+    from streamer.learn.report import Report
+
+
+class Bars(Progress):
+    """A bar on a terminal; elsewhere a line at each quarter of the way."""
+
+    @contextmanager
+    def stage(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
+        if not sys.stderr.isatty():
+            yield _Quarters(title, total).advance
+            return
+        from rich import progress
+        from rich.console import Console
+
+        columns = *progress.Progress.get_default_columns(), progress.TimeElapsedColumn()
+        with progress.Progress(
+            *columns, console=Console(stderr=True), redirect_stdout=False
+        ) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda amount: bar.advance(task, amount)
+
+
+class _Quarters:
+    def __init__(self, title: str, total: float) -> None:
+        self._title, self._total, self._done = title, total, 0.0
+
+    def advance(self, amount: float) -> None:
+        before, self._done = self._done, self._done + amount
+        if int(4 * self._done / self._total) > int(4 * before / self._total):
+            log.info("%s: %.0f%%", self._title, 100 * self._done / self._total)
+
+
+def print_report(report: "Report", heading: str) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table("class", box=None, pad_edge=False)
+    table.add_column("items", justify="right")
+    table.add_column("right", justify="right")
+    table.add_column("taken for")
+    for name, share in report.per_class.items():
+        row = report.confusion[name]
+        wrong = sorted((-count, other) for other, count in row.items() if count and other != name)
+        mistakes = ", ".join(f"{other} {-count}" for count, other in wrong[:3])
+        table.add_row(
+            Text(printable(name)), str(sum(row.values())), f"{share:.1%}", Text(printable(mistakes))
+        )
+    if report.interval:
+        Console(highlight=False, width=None if sys.stdout.isatty() else 200).print(table)
+        low, high = report.interval
+        print(f"\n{heading}: {report.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})")
+        print(f"Counting `unknown` as wrong: {report.named_right:.1%}")
+        print(f"Single windows: {report.window_accuracy or 0:.1%}")
+    if report.false_accepts is not None:
+        print(f"Items of no class that were given one: {report.false_accepts:.1%}")
+
+
+def stdout_format() -> Format:
+    return table_line if sys.stdout.isatty() else json_line
+
+
+def print_event(event: Event) -> None:
+    sys.stdout.buffer.write(stdout_format()(event))
+    sys.stdout.buffer.flush()
+
+
+class Echo:
+    """Prints events from its own thread, so that a reader who stalls cannot stall a camera."""
+
+    def __init__(self) -> None:
+        self._format = stdout_format()
+        self._lines: queue.Queue[bytes | None] = queue.Queue(10_000)
+        self._thread = threading.Thread(target=self._print, daemon=True)
+        self._thread.start()
+
+    def send(self, event: Event) -> None:
+        with suppress(queue.Full):  # `seq` shows the reader what it missed
+            self._lines.put_nowait(self._format(event))
+
+    def close(self) -> None:
+        with suppress(queue.Full):
+            self._lines.put_nowait(None)
+        self._thread.join(0.2)
+
+    def _print(self) -> None:
+        with suppress(OSError):
+            while line := self._lines.get():
+                while line:
+                    line = line[os.write(sys.stdout.fileno(), line) :]

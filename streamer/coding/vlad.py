@@ -1,0 +1,107 @@
+"""R-VLAD and HO-R-VLAD as sums over points, which add up across any split of a set."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from streamer.arrays import Floats, Integers
+from streamer.compiled import kernel
+from streamer.geometry import Metric, Points
+
+_NO_SPREAD = 1e-12
+
+
+class Sums(NamedTuple):
+    """All that a code needs to know about a set of points, per region of the picture and atom."""
+
+    counts: Floats
+    """Shape (regions, atoms)."""
+    powers: Floats
+    """Entrywise sums of ψ, and for higher orders ψ² and ψ³: (regions, atoms, orders, length)."""
+
+    def plus(self, other: Self) -> "Sums":
+        return Sums(self.counts + other.counts, self.powers + other.powers)
+
+
+@dataclass(frozen=True)
+class Vlad:
+    """A fitted coder. With `reference`, the training set's spread and skew, it is HO-R-VLAD."""
+
+    metric: Metric[Any]
+    atoms: Points
+    reference: Floats | None = None
+
+    @classmethod
+    def higher_order(cls, metric: Metric[Any], atoms: Points, training: Points) -> Self:
+        blank = cls(metric, atoms, np.zeros(0))
+        sums = None
+        for span in training.spans():
+            part = blank.sums(training[span])
+            sums = sums.plus(part) if sums else part
+        assert sums is not None
+        return cls(metric, atoms, _spread_and_skew(sums)[:, 0])
+
+    def sums(self, points: Points, regions: Integers | None = None, n_regions: int = 1) -> Sums:
+        """Sum up the points' differences from their nearest atoms, within each point's region."""
+        index, squared = self.metric.nearest(points, self.atoms)
+        differences = self.metric.differences(points, self.atoms, index, squared)
+        shape = n_regions, len(self.atoms)
+        bins = index if regions is None else regions * len(self.atoms) + index
+        orders = 1 if self.reference is None else 3
+        powers = _power_sums(differences, bins, n_regions * len(self.atoms), orders)
+        counts = np.bincount(bins, minlength=len(powers)).astype(powers.dtype)
+        return Sums(counts.reshape(shape), powers.reshape(*shape, orders, -1))
+
+    def code(self, sums: Sums) -> Floats:
+        """One code of unit length per region, shape (regions, length)."""
+        first = _power_normalised(sums.powers[:, :, 0])
+        if self.reference is None:
+            return first
+        excess = (_spread_and_skew(sums) - self.reference[:, None]) * (sums.counts > 0)[..., None]
+        return unit(np.hstack([first, *map(_power_normalised, excess)]))
+
+
+def unit(rows: Floats) -> Floats:
+    """Rows scaled to unit length in place; zero rows stay zero."""
+    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
+    rows *= 1 / np.where(lengths > 0, lengths, 1)
+    return rows
+
+
+def _spread_and_skew(sums: Sums) -> Floats:
+    """Shape (2, regions, atoms, length)."""
+    counts = np.maximum(sums.counts, 1)[..., None]
+    spread, third = sums.powers[:, :, 1] / counts, sums.powers[:, :, 2] / counts
+    safe = np.maximum(spread, _NO_SPREAD)
+    return np.stack([spread, third / (safe * np.sqrt(safe)) * (spread >= _NO_SPREAD)])
+
+
+def _power_normalised(values: Floats) -> Floats:
+    return unit(_signed_roots(np.ascontiguousarray(values).reshape(len(values), -1)))
+
+
+@kernel
+def _signed_roots(rows: Floats) -> Floats:
+    roots = np.empty(rows.shape, rows.dtype)
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            root = np.sqrt(abs(rows[row, column]))
+            roots[row, column] = root if rows[row, column] >= 0 else -root
+    return roots
+
+
+@kernel
+def _power_sums(differences: Floats, bins: Integers, n_bins: int, orders: int) -> Floats:
+    length = differences.shape[1]
+    sums = np.zeros((n_bins, orders, length), differences.dtype)
+    for point in range(len(differences)):
+        into = bins[point]
+        for column in range(length):
+            sums[into, 0, column] += differences[point, column]
+        if orders > 1:
+            for column in range(length):
+                value = differences[point, column]
+                sums[into, 1, column] += value * value
+                sums[into, 2, column] += value * value * value
+    return sums

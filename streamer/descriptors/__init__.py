@@ -1,0 +1,1 @@
+"""Pixels in, points of a manifold out."""

@@ -1,0 +1,69 @@
+"""Region covariances of cubes."""
+
+import math
+from functools import cache
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from streamer.arrays import Floats, Integers, Pixels
+from streamer.compiled.simd import LANES
+from streamer.descriptors import pixel_features
+from streamer.descriptors.cubes import CubeDescriptor
+from streamer.geometry.spd import SPDMatrices
+
+
+class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"):
+    """A cube's features as a Gaussian: the SPD matrix [[C + μμᵀ, μ], [μᵀ, 1]] plus a ridge.
+
+    The covariance C alone would not tell slow traffic from fast, or day from night.
+    """
+
+    version = 1
+    space = SPDMatrices
+
+    features: Literal["appearance", "motion"]
+    ridge: Annotated[float, msgspec.Meta(ge=1e-4, le=1e4)] = 0.05
+
+    @property
+    def lead(self) -> int:
+        return 1 if self.features == "motion" else 0
+
+    def cell_sums(self, frames: Pixels, times: Floats, rate: float) -> Floats:
+        _, _, height, width = frames.shape
+        is_motion = self.features == "motion"
+        d = 1 + (
+            pixel_features.MOTION_FEATURES if is_motion else pixel_features.APPEARANCE_FEATURES
+        )
+        planes = np.empty((self.depth, d, height, math.ceil(width / LANES) * LANES), np.float32)
+        planes[:, -1] = 1
+        shape = (len(frames) - self.lead) // self.depth, height // self.cell, width // self.cell
+        sums = np.empty((*shape, d * (d + 1) // 2), np.float32)
+        frames = np.require(
+            frames, requirements=["C", "W"]
+        )  # one compiled version serves all callers
+        seconds = np.maximum(np.diff(times), 0.25 / rate).tolist()
+        for step in range(len(frames) - self.lead):
+            layer, level = divmod(step, self.depth)
+            if is_motion:
+                earlier, later = frames[step, 0], frames[step + 1, 0]
+                pixel_features.motion(earlier, later, seconds[step], planes[level])
+            else:
+                pixel_features.appearance(frames[step], planes[level])
+            if level == self.depth - 1:
+                pixel_features.cell_moments(planes, self.cell, sums[layer])
+        return sums
+
+    def points(self, cubes: Floats) -> Floats:
+        packed = cubes.sum(axis=1)
+        packed /= packed[:, -1:].copy()
+        positions = _positions_in_triangle(math.isqrt(2 * packed.shape[1]))
+        packed[:, positions.diagonal()] += self.ridge
+        return packed.take(positions, axis=1)  # type: ignore[no-any-return]
+
+
+@cache
+def _positions_in_triangle(d: int) -> Integers:
+    low, high = np.sort(np.indices((d, d)), axis=0)
+    return high * (high + 1) // 2 + low  # type: ignore[no-any-return]

@@ -1,0 +1,106 @@
+"""Spatio-temporal cubes, built from sums over cells so that each pixel is read once.
+
+A frame is tiled into square cells. `depth` frames make a layer of cells, and a cube is
+`cube` × `cube` cells of `layers` layers. Cubes start at every cell, and end every `every` layers.
+"""
+
+from abc import abstractmethod
+from typing import Annotated, ClassVar
+
+import msgspec
+import numpy as np
+
+from streamer.arrays import Floats, Pixels
+from streamer.geometry import Points
+
+Count = Annotated[int, msgspec.Meta(ge=1, le=256)]
+
+
+class CubeDescriptor(
+    msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forbid_unknown_fields=True
+):
+    version: ClassVar[int]
+    """Raised by any change to the points, since stored models would no longer match them."""
+    space: ClassVar[type[Points]]
+
+    cell: Count
+    cube: Count = 1
+    depth: Count = 1
+    layers: Count = 1
+    every: Count = 1
+
+    @property
+    @abstractmethod
+    def lead(self) -> int:
+        """How many earlier frames the features of a frame look at."""
+
+    @abstractmethod
+    def cell_sums(self, frames: Pixels, times: Floats, rate: float) -> Floats:
+        """Sums (layers, rows, columns, length) over YUV frames (lead + layers·depth, 3, h, w)."""
+
+    @abstractmethod
+    def points(self, cubes: Floats) -> Floats:
+        """One point for each cube, from its sums per layer (n, layers, length)."""
+
+    def grid(self, width: int, height: int) -> tuple[int, int]:
+        """The rows and columns of cubes in a frame."""
+        return height // self.cell - self.cube + 1, width // self.cell - self.cube + 1
+
+
+class CubeStream:
+    """Turns the hops of one unbroken stretch into the points of the cubes that end in each."""
+
+    def __init__(self, descriptor: CubeDescriptor, rate: float, frames_per_hop: int) -> None:
+        self._descriptor, self._rate, self._frames_per_hop = descriptor, rate, frames_per_hop
+        overhang = max(descriptor.layers - descriptor.every, 0)
+        self._layers_needed = frames_per_hop // descriptor.depth + overhang
+        self._frames_needed = self._layers_needed * descriptor.depth + descriptor.lead
+        self._recent: tuple[Pixels, Floats] | None = None
+        self._layers: Floats | None = None
+
+    def remember(self, frames: Pixels, times: Floats) -> None:
+        """Take in frames that do not fill a hop: context for `push`, or the subject of `tail`."""
+        if self._recent:
+            frames = np.concatenate([self._recent[0], frames])
+            times = np.concatenate([self._recent[1], times])
+        self._recent = frames[-self._frames_needed :], times[-self._frames_needed :]
+
+    def push(self, frames: Pixels, times: Floats) -> Floats | None:
+        """The points of one whole hop, in raster order; None until the first cube is complete."""
+        self.remember(frames, times)
+        layers = self._latest_layers(self._frames_per_hop)
+        if self._layers is not None and len(layers) < self._layers_needed:
+            layers = np.concatenate([self._layers, layers])[-self._layers_needed :]
+        self._layers = layers
+        return self._points(layers) if len(layers) >= self._descriptor.layers else None
+
+    def tail(self) -> Floats:
+        """The points of the last hop's worth of frames, wherever the footage ended."""
+        return self._points(self._latest_layers(self._frames_needed - self._descriptor.lead))
+
+    def _latest_layers(self, count: int) -> Floats:
+        assert self._recent
+        frames, times = self._recent
+        count += self._descriptor.lead
+        if len(frames) < count:  # too little footage is mirrored in time
+            order = np.pad(np.arange(len(frames)), (count - len(frames), 0), "reflect")
+            steps = np.abs(np.diff(times[order]))
+            frames, times = frames[order], np.cumsum([0, *np.where(steps, steps, 1 / self._rate)])
+        sums = self._descriptor.cell_sums(frames[-count:], times[-count:], self._rate)
+        return _sums_of_squares(sums, self._descriptor.cube)
+
+    def _points(self, layers: Floats) -> Floats:
+        span, every = self._descriptor.layers, self._descriptor.every
+        flat = layers.reshape(len(layers), -1, layers.shape[-1]).swapaxes(0, 1)
+        ends = range(len(layers), span - 1, -every)[::-1]
+        return self._descriptor.points(np.concatenate([flat[:, end - span : end] for end in ends]))
+
+
+def _sums_of_squares(cells: Floats, side: int) -> Floats:
+    """The sums over every square of `side` × `side` cells."""
+    for _ in "rows", "columns":
+        count = cells.shape[1] - side + 1
+        cells = sum((cells[:, i : i + count] for i in range(1, side)), cells[:, :count]).swapaxes(
+            1, 2
+        )
+    return cells

@@ -1,0 +1,206 @@
+"""Per-pixel features of appearance and of motion, and their second moments per cell.
+
+Features are written as planes of shape (features, height, stride), where the stride is the width
+rounded up to whole lanes. They are scaled to be of order 1, and compressed by a square root so
+that a few strong edges or fast pixels do not rule a cube.
+"""
+
+import numpy as np
+
+from streamer.arrays import Floats, Pixels
+from streamer.compiled import inlined, kernel
+from streamer.compiled.simd import LANES, Lanes, absolute, load, splat, sqrt, store
+
+APPEARANCE_FEATURES = 11
+MOTION_FEATURES = 12
+
+_BORDER = 2
+_GREY_NOISE = 1.0
+_FLOW_NOISE = 0.02
+_FLOW_DAMPING = 2.0
+"""Added to the structure tensor, so that flat regions have no flow instead of any."""
+
+
+@inlined
+def _compressed(value: Lanes, noise: float) -> Lanes:
+    """A signed square root that is linear within the noise, which a true root would magnify."""
+    return value / sqrt(absolute(value) + noise)
+
+
+@inlined
+def _strength(value: Lanes, noise: float) -> Lanes:
+    return absolute(_compressed(value, noise))
+
+
+@inlined
+def _mirror_borders(planes: Floats, width: int) -> None:
+    height = planes.shape[1] - 2 * _BORDER
+    for plane in range(len(planes)):
+        for y in range(_BORDER, _BORDER + height):
+            for step in range(1, _BORDER + 1):
+                planes[plane, y, _BORDER - step] = planes[plane, y, _BORDER + step]
+                last = _BORDER + width - 1
+                planes[plane, y, last + step] = planes[plane, y, last - step]
+        for step in range(1, _BORDER + 1):
+            for x in range(planes.shape[2]):
+                planes[plane, _BORDER - step, x] = planes[plane, _BORDER + step, x]
+                last = _BORDER + height - 1
+                planes[plane, last + step, x] = planes[plane, last - step, x]
+
+
+@inlined
+def _gradient(planes: Floats, plane: int, y: int, x: int) -> tuple[Lanes, Lanes]:
+    return (
+        0.5 * (load(planes, (plane, y, x + 1)) - load(planes, (plane, y, x - 1))),
+        0.5 * (load(planes, (plane, y + 1, x)) - load(planes, (plane, y - 1, x))),
+    )
+
+
+@inlined
+def _smoothed(planes: Floats, plane: int, y: int, x: int, dy: int, dx: int) -> Lanes:
+    """The five-tap binomial mean along one axis."""
+    near = load(planes, (plane, y - dy, x - dx)) + load(planes, (plane, y + dy, x + dx))
+    far = load(planes, (plane, y - 2 * dy, x - 2 * dx)) + load(
+        planes, (plane, y + 2 * dy, x + 2 * dx)
+    )
+    return 0.375 * load(planes, (plane, y, x)) + 0.25 * near + 0.0625 * far
+
+
+@kernel
+def appearance(frame: Pixels, out: Floats) -> None:
+    """Colour, the gradient, its strength in four directions, and curvature along both axes."""
+    _, height, width = frame.shape
+    planes = np.zeros((3, height + 2 * _BORDER, out.shape[2] + 2 * _BORDER), np.float32)
+    for plane in range(3):
+        for y in range(height):
+            for x in range(width):
+                planes[plane, y + _BORDER, x + _BORDER] = frame[plane, y, x]
+    _mirror_borders(planes, width)
+    for row in range(height):
+        for column in range(0, width, LANES):
+            y, x = row + _BORDER, column + _BORDER
+            grey = load(planes, (0, y, x))
+            across, down = _gradient(planes, 0, y, x)
+            bend_across = load(planes, (0, y, x - 1)) + load(planes, (0, y, x + 1)) - 2 * grey
+            bend_down = load(planes, (0, y - 1, x)) + load(planes, (0, y + 1, x)) - 2 * grey
+            across_root, down_root = (
+                _compressed(across, _GREY_NOISE),
+                _compressed(down, _GREY_NOISE),
+            )
+            features = (
+                grey * (1 / 32),
+                (load(planes, (1, y, x)) - 128) * (1 / 8),
+                (load(planes, (2, y, x)) - 128) * (1 / 8),
+                across_root,
+                down_root,
+                absolute(across_root),
+                absolute(down_root),
+                _strength(across + down, _GREY_NOISE),
+                _strength(across - down, _GREY_NOISE),
+                _strength(bend_across, _GREY_NOISE),
+                _strength(bend_down, _GREY_NOISE),
+            )
+            for feature in range(APPEARANCE_FEATURES):
+                store(out, (feature, row, column), features[feature])
+
+
+@inlined
+def _flow(grey: Floats, width: int, flow: Floats) -> None:
+    """Lucas–Kanade flow from the planes (mean of two frames, their difference)."""
+    bottom, right = grey.shape[1] - _BORDER, _BORDER + width
+    products = np.zeros((5, grey.shape[1], grey.shape[2]), np.float32)
+    rows = np.zeros((5, 1, grey.shape[2] + LANES), np.float32)
+    for y in range(_BORDER, bottom):
+        for x in range(_BORDER, right, LANES):
+            across, down = _gradient(grey, 0, y, x)
+            change = load(grey, (1, y, x))
+            terms = across * across, down * down, across * down, across * change, down * change
+            for term in range(5):
+                store(products, (term, y, x), terms[term])
+    _mirror_borders(products, width)
+    for y in range(_BORDER, bottom):
+        for term in range(5):
+            for x in range(0, right + _BORDER, LANES):
+                start = min(x, grey.shape[2] - LANES)
+                store(rows, (term, 0, start), _smoothed(products, term, y, start, 1, 0))
+        for x in range(_BORDER, right, LANES):
+            xx = _smoothed(rows, 0, 0, x, 0, 1) + _FLOW_DAMPING
+            yy = _smoothed(rows, 1, 0, x, 0, 1) + _FLOW_DAMPING
+            xy = _smoothed(rows, 2, 0, x, 0, 1)
+            xt, yt = _smoothed(rows, 3, 0, x, 0, 1), _smoothed(rows, 4, 0, x, 0, 1)
+            reciprocal = 1 / (xx * yy - xy * xy)
+            store(flow, (0, y, x), (xy * yt - yy * xt) * reciprocal)
+            store(flow, (1, y, x), (xy * xt - xx * yt) * reciprocal)
+    _mirror_borders(flow, width)
+
+
+@kernel
+def motion(earlier: Pixels, later: Pixels, seconds: float, out: Floats) -> None:
+    """Change, flow, the flow's derivatives (motion boundaries) and the edges that carry them."""
+    height, width = later.shape
+    planes = np.zeros((4, height + 2 * _BORDER, out.shape[2] + 2 * _BORDER), np.float32)
+    grey, flow = planes[:2], planes[2:]
+    per_tenth_second = np.float32(0.1 / seconds)
+    for y in range(height):
+        for x in range(width):
+            before, after = np.float32(earlier[y, x]), np.float32(later[y, x])
+            grey[0, y + _BORDER, x + _BORDER] = (before + after) * np.float32(0.5)
+            grey[1, y + _BORDER, x + _BORDER] = (after - before) * per_tenth_second
+    _mirror_borders(grey, width)
+    _flow(grey, width, flow)
+    for row in range(height):
+        for column in range(0, width, LANES):
+            y, x = row + _BORDER, column + _BORDER
+            across, down = _gradient(grey, 0, y, x)
+            u = _compressed(load(flow, (0, y, x)), _FLOW_NOISE)
+            v = _compressed(load(flow, (1, y, x)), _FLOW_NOISE)
+            u_across, u_down = _gradient(flow, 0, y, x)
+            v_across, v_down = _gradient(flow, 1, y, x)
+            shear = u_across * u_across + u_down * u_down + v_across * v_across + v_down * v_down
+            features = (
+                _strength(load(grey, (1, y, x)), _GREY_NOISE) * (1 / 3),
+                u,
+                v,
+                absolute(u),
+                absolute(v),
+                _compressed(u_across, _FLOW_NOISE),
+                _compressed(u_down, _FLOW_NOISE),
+                _compressed(v_across, _FLOW_NOISE),
+                _compressed(v_down, _FLOW_NOISE),
+                _compressed(sqrt(shear), _FLOW_NOISE),
+                _strength(across, _GREY_NOISE) * (1 / 3),
+                _strength(down, _GREY_NOISE) * (1 / 3),
+            )
+            for feature in range(MOTION_FEATURES):
+                store(out, (feature, row, column), features[feature])
+
+
+@kernel
+def cell_moments(features: Floats, cell: int, out: Floats) -> None:
+    """Σ ooᵀ per cell over features (depth, d, height, stride), as packed lower triangles."""
+    depth, d, _, stride = features.shape
+    rows, columns, pairs = out.shape
+    strip = np.empty((d, depth * cell, LANES), np.float32)
+    column_sums = np.empty((pairs, stride), np.float32)
+    for row in range(rows):
+        for x in range(0, columns * cell, LANES):
+            for i in range(d):
+                for t in range(depth):
+                    for y in range(cell):
+                        store(
+                            strip, (i, t * cell + y, 0), load(features, (t, i, row * cell + y, x))
+                        )
+            pair = 0
+            for i in range(d):
+                for j in range(i + 1):
+                    moment = splat(0, strip)
+                    for line in range(depth * cell):
+                        moment += load(strip, (i, line, 0)) * load(strip, (j, line, 0))
+                    store(column_sums, (pair, x), moment)
+                    pair += 1
+        for column in range(columns):
+            for pair in range(pairs):
+                out[row, column, pair] = 0
+            for x in range(column * cell, (column + 1) * cell):
+                for pair in range(pairs):
+                    out[row, column, pair] += column_sums[pair, x]

@@ -1,0 +1,225 @@
+"""Metrics on symmetric positive definite matrices. The formulas are in docs/methods.md."""
+
+import math
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from streamer.arrays import Floats, Integers, Mask
+from streamer.geometry import symmetric
+from streamer.geometry.metric import (
+    FlatMetric,
+    IterativeMetric,
+    Metric,
+    Points,
+    first_failing,
+    group_means,
+)
+from streamer.geometry.symmetric import of_eigenvalues, svec, symmetrised
+
+_CLOSE = 1e-3
+"""Below this δ², the fast formulas have cancelled too many digits."""
+
+
+class SPDMatrices(Points):
+    layout = "(n, d, d)"
+
+    @staticmethod
+    def _fits(shape: tuple[int, ...]) -> bool:
+        return shape[1] == shape[2]
+
+    def fault(self) -> tuple[int, str] | None:
+        matrices = self.array
+        if fault := super().fault():
+            return fault
+        if not np.array_equal(matrices, matrices.mT):
+            slack = 1e-5 * np.abs(np.linalg.trace(matrices))[:, None, None]
+            if fault := first_failing(np.abs(matrices - matrices.mT) <= slack, "is not symmetric"):
+                return fault
+        return first_failing(np.isfinite(self.log_determinants), "is not positive definite")
+
+    @cached_property
+    def log_determinants(self) -> Floats:
+        return symmetric.log_determinants(self.array)
+
+    @cached_property
+    def inverses(self) -> Floats:
+        return symmetric.inverses(self.array)
+
+    @cached_property
+    def vectors(self) -> Floats:
+        """The logarithms, as vectors."""
+        return svec(symmetric.logarithms(self.array))
+
+    @cached_property
+    def factors(self) -> Floats:
+        """Lower-triangular Cholesky factors."""
+        return np.linalg.cholesky(self.array)
+
+    @cached_property
+    def inverse_factors(self) -> Floats:
+        return np.tril(np.linalg.inv(self.factors))
+
+    @cached_property
+    def roots(self) -> Floats:
+        return of_eigenvalues(lambda values: symmetric.floored(values) ** 0.5, self.array)
+
+    @cached_property
+    def inverse_roots(self) -> Floats:
+        return of_eigenvalues(lambda values: symmetric.floored(values) ** -0.5, self.array)
+
+
+def _sandwich(outer: Floats, inner: Floats) -> Floats:
+    return outer @ inner @ outer  # type: ignore[no-any-return]
+
+
+def _log_spectra(points: SPDMatrices, atoms: SPDMatrices, i: Integers, j: Integers) -> Floats:
+    """Logarithms of the eigenvalues of each point whitened by its atom, to full precision."""
+    whiteners = atoms.inverse_factors[j]
+    spectra = 2 * np.log(np.linalg.svdvals(whiteners @ points.factors[i]))
+    close = np.abs(spectra).max(axis=1) < 0.1
+    whiteners = whiteners[close]
+    excess = whiteners @ (points.array[i[close]] - atoms.array[j[close]]) @ whiteners.mT
+    spectra[close] = np.log1p(np.linalg.eigvalsh(excess))
+    return spectra
+
+
+class _SpectralMetric(Metric[SPDMatrices]):
+    """A metric whose δ² is a sum over the whitened log-spectrum: invariant under congruence."""
+
+    space = SPDMatrices
+
+    @staticmethod
+    @abstractmethod
+    def _term(log_eigenvalues: Floats) -> Floats: ...
+
+    def _doubtful(self, squared: Floats) -> Mask:
+        return ~(squared >= _CLOSE)
+
+    def accurate_squared_distances(self, points: SPDMatrices, atoms: SPDMatrices) -> Floats:
+        squared = self.squared_distances(points, atoms)
+        rows, columns = np.nonzero(self._doubtful(squared))
+        for first in range(0, len(rows), len(points)):
+            i, j = rows[first : first + len(points)], columns[first : first + len(points)]
+            squared[i, j] = self._term(_log_spectra(points, atoms, i, j)).sum(axis=1)
+        return squared
+
+
+class AffineInvariant(_SpectralMetric, IterativeMetric[SPDMatrices]):
+    name = "airm"
+
+    @staticmethod
+    def _term(log_eigenvalues: Floats) -> Floats:
+        return np.square(log_eigenvalues)
+
+    def _doubtful(self, squared: Floats) -> Mask:
+        # δ² ≥ ½ log² cond, so only far pairs can have lost their small eigenvalues.
+        return super()._doubtful(squared) | (squared > 0.5 * math.log(1e8) ** 2)
+
+    def _paired(self, points: SPDMatrices, atoms: SPDMatrices, i: Integers, j: Integers) -> Floats:
+        values = symmetric.whitened_eigenvalues(points.factors, atoms.inverse_factors, i, j)
+        spectra = np.log(symmetric.floored(values))
+        return np.vecdot(spectra, spectra)  # type: ignore[no-any-return]
+
+    def squared_distances(self, points: SPDMatrices, atoms: SPDMatrices) -> Floats:
+        rows, columns = np.indices((len(points), len(atoms))).reshape(2, -1)
+        return self._paired(points, atoms, rows, columns).reshape(len(points), len(atoms))
+
+    def nearest(self, points: SPDMatrices, atoms: SPDMatrices) -> tuple[Integers, Floats]:
+        """Evaluates only the atoms that the log-Euclidean lower bound cannot rule out."""
+        whitener = SPDMatrices(atoms.array.mean(axis=0, keepdims=True)).inverse_roots
+        bounds = LogEuclid().squared_distances(
+            SPDMatrices(_sandwich(whitener, points.array)),
+            SPDMatrices(_sandwich(whitener, atoms.array)),
+        )
+        rows, likeliest = np.arange(len(points)), bounds.argmin(axis=1)
+        squared = np.full_like(bounds, np.inf)
+        squared[rows, likeliest] = best = self._paired(points, atoms, rows, likeliest)
+        bounds[rows, likeliest] = np.inf
+        i, j = np.ascontiguousarray(np.nonzero(bounds <= best[:, None] * 1.001 + 1e-6))
+        if len(i):
+            squared[i, j] = self._paired(points, atoms, i, j)
+        index = squared.argmin(axis=1)
+        return index, squared[rows, index]
+
+    def _tangents(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
+        return symmetric.logarithms(_sandwich(atoms.inverse_roots[index], points.array))
+
+    def directions(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
+        return svec(self._tangents(points, atoms, index))
+
+    def rough_means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
+        return LogEuclid().means(points, index, count)
+
+    def improved_means(
+        self, points: SPDMatrices, index: Integers, current: SPDMatrices
+    ) -> SPDMatrices:
+        tangents = self._tangents(points, current, index)
+        # The step that is safe for any spread; ‖log W‖/√2 bounds ½ log cond(W).
+        spread = np.maximum(np.linalg.norm(tangents, axis=(1, 2)) / math.sqrt(2), 1e-8)
+        step = 2 / (1 + group_means(spread / np.tanh(spread), index, len(current)))
+        moves = step[:, None, None] * group_means(tangents, index, len(current))
+        return SPDMatrices(symmetrised(_sandwich(current.roots, of_eigenvalues(np.exp, moves))))
+
+
+class Stein(_SpectralMetric, IterativeMetric[SPDMatrices]):
+    name = "stein"
+
+    @staticmethod
+    def _term(log_eigenvalues: Floats) -> Floats:
+        return np.log1p(2 * np.sinh(log_eigenvalues / 4) ** 2)  # type: ignore[no-any-return]
+
+    def squared_distances(self, points: SPDMatrices, atoms: SPDMatrices) -> Floats:
+        squared = symmetric.log_determinants_of_sums(points.array, atoms.array)
+        squared -= points.log_determinants[:, None] / 2
+        squared -= atoms.log_determinants / 2 + points.array.shape[1] * math.log(2)
+        return np.maximum(squared, 0, out=squared)
+
+    def directions(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
+        inverse_sums = symmetric.inverses(points.array + atoms.array[index])
+        half_identity = np.eye(points.array.shape[1], dtype=points.array.dtype)[None] / 2
+        return svec(half_identity) - svec(_sandwich(atoms.roots[index], inverse_sums))
+
+    def rough_means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
+        return LogEuclid().means(points, index, count)
+
+    def improved_means(
+        self, points: SPDMatrices, index: Integers, current: SPDMatrices
+    ) -> SPDMatrices:
+        inverse_sums = symmetric.inverses(points.array + current.array[index])
+        return SPDMatrices(symmetric.inverses(2 * group_means(inverse_sums, index, len(current))))
+
+
+class Jeffrey(_SpectralMetric):
+    name = "jeffrey"
+
+    @staticmethod
+    def _term(log_eigenvalues: Floats) -> Floats:
+        return 2 * np.sinh(log_eigenvalues / 2) ** 2  # type: ignore[no-any-return]
+
+    def squared_distances(self, points: SPDMatrices, atoms: SPDMatrices) -> Floats:
+        n, d, _ = points.array.shape
+        traces = points.array.reshape(n, -1) @ atoms.inverses.reshape(-1, d * d).T
+        traces += points.inverses.reshape(n, -1) @ atoms.array.reshape(-1, d * d).T
+        return np.maximum(traces / 2 - d, 0)  # type: ignore[no-any-return]
+
+    def directions(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
+        whitened = _sandwich(atoms.inverse_roots[index], points.array)
+        return svec(whitened - symmetric.inverses(whitened))
+
+    def means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
+        precisions = SPDMatrices(group_means(points.inverses, index, count))
+        middle = SPDMatrices(_sandwich(precisions.roots, group_means(points.array, index, count)))
+        return SPDMatrices(symmetrised(_sandwich(precisions.inverse_roots, middle.roots)))
+
+
+class LogEuclid(FlatMetric[SPDMatrices]):
+    name = "logeuclid"
+    space = SPDMatrices
+
+    def coordinates(self, points: SPDMatrices) -> Floats:
+        return points.vectors
+
+    def from_coordinates(self, vectors: Floats, like: SPDMatrices) -> SPDMatrices:
+        return SPDMatrices(of_eigenvalues(np.exp, symmetric.unsvec(vectors, like.array.shape[1])))

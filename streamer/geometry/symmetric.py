@@ -1,0 +1,102 @@
+"""Linear algebra on stacks of symmetric matrices: SIMD kernels when small, LAPACK when large."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from streamer.arrays import Floats, Integers
+from streamer.compiled.simd import LANES
+from streamer.geometry import lane_kernels
+
+
+def _suits_lanes(count: int, matrices: Floats) -> bool:
+    """Sixteen interleaved matrices must fit the cache, and enough lanes must be in use."""
+    d = matrices.shape[-1]
+    return d <= 64 and count >= d // 4  # type: ignore[no-any-return]
+
+
+def _epsilon(matrices: Floats) -> float:
+    return float(np.finfo(matrices.dtype).eps)
+
+
+@cache
+def _triangle(d: int, dtype: np.dtype[np.floating]) -> tuple[Integers, Floats]:
+    rows, columns = np.triu_indices(d)
+    return rows * d + columns, np.where(rows == columns, 1, np.sqrt(2)).astype(dtype)
+
+
+def svec(matrices: Floats) -> Floats:
+    """Row-major upper triangles with off-diagonal entries times √2, which keeps inner products."""
+    d = matrices.shape[-1]
+    positions, weights = _triangle(d, matrices.dtype)
+    vectors = matrices.reshape(-1, d * d).take(positions, axis=1)
+    vectors *= weights
+    return vectors
+
+
+def unsvec(vectors: Floats, d: int) -> Floats:
+    rows, columns = np.triu_indices(d)
+    matrices = np.empty((len(vectors), d, d), vectors.dtype)
+    matrices[:, rows, columns] = vectors / _triangle(d, vectors.dtype)[1]
+    matrices[:, columns, rows] = matrices[:, rows, columns]
+    return matrices
+
+
+def symmetrised(matrices: Floats) -> Floats:
+    return (matrices + matrices.mT) / 2  # type: ignore[no-any-return]
+
+
+def of_eigenvalues(function: Callable[[Floats], Floats], matrices: Floats) -> Floats:
+    """A matrix function, by LAPACK."""
+    values, vectors = np.linalg.eigh(matrices)
+    return symmetrised((vectors * function(values)[:, None, :]) @ vectors.mT)
+
+
+def floored(eigenvalues: Floats) -> Floats:
+    """Eigenvalues of positive definite matrices, with those lost in rounding raised above zero."""
+    return np.maximum(eigenvalues, eigenvalues.max(axis=1, keepdims=True) * _epsilon(eigenvalues))  # type: ignore[no-any-return]
+
+
+def logarithms(matrices: Floats) -> Floats:
+    if _suits_lanes(len(matrices), matrices):
+        return lane_kernels.logarithms(matrices, _epsilon(matrices))
+    return of_eigenvalues(lambda values: np.log(floored(values)), matrices)
+
+
+def inverses(matrices: Floats) -> Floats:
+    if _suits_lanes(len(matrices), matrices):
+        return lane_kernels.inverses(matrices)
+    return symmetrised(np.linalg.inv(matrices))
+
+
+def log_determinants(matrices: Floats) -> Floats:
+    """NaN for a matrix that is not positive definite."""
+    if _suits_lanes(len(matrices), matrices):
+        return lane_kernels.log_determinants_of_sums(matrices, np.zeros_like(matrices[:1]))[:, 0]
+    try:
+        factors = np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        if len(matrices) == 1:
+            return np.full(1, np.nan, matrices.dtype)
+        return np.concatenate([log_determinants(matrix[None]) for matrix in matrices])
+    return 2 * np.log(np.linalg.diagonal(factors)).sum(axis=1)  # type: ignore[no-any-return]
+
+
+def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
+    """logdet(Aᵢ + Bⱼ) for every pair, shape (n, k)."""
+    if len(left) < min(len(right), LANES):
+        return log_determinants_of_sums(right, left).T
+    if _suits_lanes(len(left), left):
+        return lane_kernels.log_determinants_of_sums(left, right)
+    return np.stack([log_determinants(left + matrix) for matrix in right], axis=1)
+
+
+def whitened_eigenvalues(
+    factors: Floats, whiteners: Floats, left: Integers, right: Integers
+) -> Floats:
+    """Eigenvalues of (TL)(TL)ᵀ for each triangular L = factors[left], T = whiteners[right]."""
+    if _suits_lanes(len(left), factors):
+        return lane_kernels.whitened_eigenvalues(factors, whiteners, left, right, _epsilon(factors))
+    products = (whiteners[j] @ factors[i] for i, j in zip(left, right, strict=True))
+    return np.stack([np.linalg.eigvalsh(product @ product.T) for product in products])

@@ -1,0 +1,20 @@
+"""A fitted linear classifier."""
+
+import msgspec
+import numpy as np
+
+from streamer.arrays import Floats
+
+
+class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
+    weights: Floats
+    """Shape (classes, code length)."""
+    bias: Floats
+    settings: dict[str, float]
+    """What cross-validation chose, for the record."""
+
+    def probabilities(self, codes: Floats) -> Floats:
+        """For one code, or for each row of codes."""
+        logits = (codes @ self.weights.T + self.bias).astype(np.float64)
+        odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+        return odds / odds.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]

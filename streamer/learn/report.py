@@ -1,0 +1,88 @@
+"""How well a model did on items that it had not seen."""
+
+from collections import Counter
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from streamer.arrays import Floats, Mask
+from streamer.labels import UNKNOWN
+
+_RESAMPLES = 2000
+
+
+class Verdict(NamedTuple):
+    """What a model said of the windows of one item, beside the truth."""
+
+    label: str
+    group: str
+    classes: list[str]
+    scores: Floats
+    """Shape (windows, classes). An item with no windows, such as one with no face, is wrong."""
+    known: Mask
+
+    @property
+    def top(self) -> str:
+        return self.classes[self.scores.mean(axis=0).argmax()] if len(self.scores) else UNKNOWN
+
+    @property
+    def named(self) -> str:
+        """The top class, unless most windows were unknown."""
+        return self.top if 2 * self.known.sum() >= len(self.known) else UNKNOWN
+
+    @property
+    def windows_right(self) -> int:
+        return sum(self.classes[best] == self.label for best in self.scores.argmax(axis=1))
+
+
+class Report(msgspec.Struct, frozen=True):
+    """Fractions of items. A figure with no items to count is None."""
+
+    accuracy: float | None
+    named_right: float | None
+    false_accepts: float | None
+    window_accuracy: float | None
+    interval: tuple[float, float] | None
+    per_class: dict[str, float]
+    confusion: dict[str, dict[str, int]]
+    """For each true label, how many items had each top class; for `unknown`, each name."""
+    items: int
+
+    @classmethod
+    def of(cls, verdicts: list[Verdict]) -> Self:
+        classed = [verdict for verdict in verdicts if verdict.label != UNKNOWN]
+        strangers = [verdict for verdict in verdicts if verdict.label == UNKNOWN]
+        pairs = Counter((v.label, v.named if v.label == UNKNOWN else v.top) for v in verdicts)
+        names = sorted({name for pair in pairs for name in pair})
+        totals = Counter(verdict.label for verdict in verdicts)
+        right = [verdict.top == verdict.label for verdict in classed]
+        return cls(
+            accuracy=_share(sum(right), len(classed)),
+            named_right=_share(sum(v.named == v.label for v in classed), len(classed)),
+            false_accepts=_share(sum(v.named != UNKNOWN for v in strangers), len(strangers)),
+            window_accuracy=_share(
+                sum(v.windows_right for v in classed), sum(len(v.scores) for v in classed)
+            ),
+            interval=_interval(right, [v.group for v in classed]) if classed else None,
+            per_class={n: pairs[n, n] / totals[n] for n in sorted(totals) if n != UNKNOWN},
+            confusion={
+                true: {name: pairs[true, name] for name in names} for true in sorted(totals)
+            },
+            items=len(verdicts),
+        )
+
+
+def _share(count: int, total: int) -> float | None:
+    return count / total if total else None
+
+
+def _interval(right: list[bool], groups: list[str]) -> tuple[float, float]:
+    """95%, by resampling whole groups."""
+    _, index = np.unique(groups, return_inverse=True)
+    hits, sizes, rng = np.bincount(index, right), np.bincount(index), np.random.default_rng(0)
+    draws = (rng.integers(len(sizes), size=len(sizes)) for _ in range(_RESAMPLES))
+    low, high = np.quantile([hits[d].sum() / sizes[d].sum() for d in draws], [0.025, 0.975])
+    # Resampling cannot produce an outcome that was never seen, but a few groups prove little.
+    unseen = 1 - 0.025 ** (1 / len(sizes))
+    return float(1 - unseen if all(right) else low), float(high if any(right) else unseen)

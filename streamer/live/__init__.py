@@ -1,0 +1,1 @@
+"""Watching sources as they happen: capture processes, encoders, and their supervisor."""

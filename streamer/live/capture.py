@@ -1,0 +1,33 @@
+"""The capture process: one source in, hops out. It imports neither numba nor any model."""
+
+import os
+import signal
+import threading
+from itertools import takewhile
+
+from streamer.live.wire import Captured, Sender
+from streamer.processes import Vitals
+from streamer.video.addresses import Address
+from streamer.video.cameras import live_frames
+from streamer.video.hops import Hop, Needs
+from streamer.video.sampling import cut_into_hops
+
+_BACKLOG = 8
+_PATIENCE = 3600.0
+
+
+def capture(vitals: Vitals, name: str, address: Address, needs: Needs, encoder: str) -> None:
+    stopping = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+    os.nice(5)  # under overload, finishing what was decoded comes before decoding more
+    outbox = Sender(encoder, _BACKLOG)
+    vitals.started = True
+    frames = takewhile(lambda _: not stopping.is_set(), live_frames(address, vitals))
+    for footage in cut_into_hops(frames, needs):
+        message = Captured(name, footage, droppable=isinstance(footage, Hop) and not address.path)
+        # A camera's hop can be dropped, since the supervisor reports every gap. A file waits.
+        if not outbox.send(message, wait=False) and not message.droppable:
+            vitals.allow(_PATIENCE)
+            outbox.send(message)
+    vitals.allow(_PATIENCE)
+    outbox.close()

@@ -1,0 +1,89 @@
+"""Child processes that are watched for death and for hanging, and restarted at a limited rate."""
+
+import multiprocessing
+import time
+from collections import deque
+from importlib import import_module
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from streamer.processes import Vitals, become_child
+
+_SPAWN = multiprocessing.get_context("spawn")  # a fork after numba or ZeroMQ is not safe
+_START_ALLOWANCE = 60.0
+_QUICK_STARTS, _PER_SECONDS = 5, 60.0
+
+
+def _run(target: str, vitals: Vitals, arguments: tuple[Any, ...]) -> None:
+    become_child()
+    module, _, function = target.partition(":")
+    getattr(import_module(module), function)(vitals, *arguments)
+
+
+class Child:
+    """Runs `module:function` with its vitals and `arguments`, which reach it by a private pipe."""
+
+    def __init__(self, target: str, *arguments: Any, vitals: Vitals | None = None) -> None:
+        self.vitals: Vitals = vitals or _SPAWN.RawValue(Vitals)
+        self._target, self._arguments = target, arguments
+        self._process: BaseProcess | None = None
+        self._starts: deque[float] = deque(maxlen=_QUICK_STARTS)
+        self.finished = False
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.is_alive()
+
+    @property
+    def ready(self) -> bool:
+        return self._process is not None and self.vitals.started
+
+    @property
+    def starting(self) -> bool:
+        return self._process is not None and not self.vitals.started
+
+    @property
+    def due(self) -> bool:
+        """Whether it should be started now. One that keeps failing waits between tries."""
+        if self._process or self.finished:
+            return False
+        now = time.monotonic()
+        is_failing = len(self._starts) == _QUICK_STARTS and now - self._starts[0] < _PER_SECONDS
+        return not is_failing or now - self._starts[-1] > _PER_SECONDS / _QUICK_STARTS
+
+    def start(self) -> None:
+        self.vitals.started = False
+        self.vitals.allow(_START_ALLOWANCE)
+        self._starts.append(time.monotonic())
+        process = _SPAWN.Process(
+            target=_run, args=(self._target, self.vitals, self._arguments), daemon=True
+        )
+        process.start()
+        self._process = process
+
+    def check(self) -> str | None:
+        """What has just gone wrong with it, if anything. It is then due for a restart."""
+        if self._process is None:
+            return None
+        code = self._process.exitcode
+        if code is None and time.monotonic() < self.vitals.deadline:
+            return None
+        self.kill()
+        if code is None:
+            return "hung"
+        return f"died of signal {-code}" if code < 0 else f"ended with code {code}"
+
+    @property
+    def succeeded(self) -> bool:
+        return self._process is not None and self._process.exitcode == 0
+
+    def ask_to_stop(self) -> None:
+        self.finished = True
+        if self._process:
+            self._process.terminate()
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.join(0.2)  # one stuck in a driver is left for the system to reap
+            self._process = None

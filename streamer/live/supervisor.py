@@ -1,0 +1,212 @@
+"""The parent of a `watch`: it starts and tends the other processes, and alone announces events."""
+
+import io
+import logging
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import zmq
+
+from streamer.events.types import Event
+from streamer.live.children import Child
+from streamer.live.ledger import Ledger
+from streamer.live.wire import Analyzed, Plan, Receiver, Sender
+from streamer.processes import usable_cores
+from streamer.tasks.analyzer import needs_of
+from streamer.tasks.model import Model
+from streamer.video.addresses import Address
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.05
+_CAPTURE_FLUSH, _ENCODER_FLUSH = 0.5, 0.6
+_LAST_WORDS = 5.0
+"""How long the final events of a file may take to come through, after its capture has ended."""
+
+
+@dataclass(frozen=True)
+class Camera:
+    name: str
+    address: Address
+    models: tuple[Model, ...]
+
+    def captures_like(self, other: Self) -> bool:
+        return self.address == other.address and needs_of(self.models) == needs_of(other.models)
+
+
+class _EncoderSlot:
+    """An encoder process, and the plan that it or its successor is to follow."""
+
+    def __init__(self, stem: str, supervisor: str) -> None:
+        self.inbox, self._plans = f"{stem}-inbox", f"{stem}-plans"
+        self.child = Child("streamer.live.encoder:encode", self._plans, self.inbox, supervisor)
+        self.cameras: dict[str, Camera] = {}
+        self._sender: Sender | None = None
+
+    def send_plan(self) -> None:
+        files = {}
+        for model in {model for camera in self.cameras.values() for model in camera.models}:
+            model.write(file := io.BytesIO())
+            files[model.id] = file.getvalue()
+        ids = {name: [model.id for model in camera.models] for name, camera in self.cameras.items()}
+        self.discard_plans()
+        self._sender = Sender(self._plans, backlog=1)
+        self._sender.send(Plan(files, ids))
+
+    def discard_plans(self) -> None:
+        if self._sender:
+            self._sender.discard()
+
+
+@dataclass
+class _Post:
+    """A camera being watched."""
+
+    camera: Camera
+    encoder: _EncoderSlot
+    capture: Child
+    ledger: Ledger
+    ended: float | None = None
+
+
+class Supervisor:
+    """Call `step` until `done`, then `close`. Every event goes to `announce`."""
+
+    def __init__(self, cameras: Iterable[Camera], announce: Callable[[Event], None]) -> None:
+        self._announce = announce
+        self._folder = tempfile.TemporaryDirectory(prefix="streamer-")  # only its owner can enter
+        self._endpoint = f"ipc://{self._folder.name}/events"
+        self._inbox: Receiver[Analyzed] = Receiver(self._endpoint, Analyzed, backlog=10_000)
+        self._poller = zmq.Poller()
+        self._poller.register(self._inbox.socket, zmq.POLLIN)
+        self._encoders: list[_EncoderSlot] = []
+        self._posts: dict[str, _Post] = {}
+        self._next_round = 0.0
+        self.assign(cameras)
+
+    @property
+    def ledgers(self) -> list[Ledger]:
+        return [post.ledger for post in self._posts.values()]
+
+    @property
+    def done(self) -> bool:
+        """Every source was a file, and has been played."""
+        return all(
+            post.ended and (post.ledger.closed or time.monotonic() > post.ended + _LAST_WORDS)
+            for post in self._posts.values()
+        )
+
+    def wake_for(self, socket: zmq.Socket[bytes]) -> None:
+        """Let `step` return as soon as this socket has something to read."""
+        self._poller.register(socket, zmq.POLLIN)
+
+    def assign(self, cameras: Iterable[Camera]) -> None:
+        """Watch these cameras from now on. One is interrupted only if its capture must change."""
+        wanted = {camera.name: camera for camera in cameras}
+        for name in self._posts.keys() - wanted.keys():
+            post = self._posts.pop(name)
+            post.capture.kill()
+            del post.encoder.cameras[name]
+            self._report_offline(post, "no longer watched")
+        for name, camera in wanted.items():
+            if (known := self._posts.get(name)) is None:
+                encoder = self._least_busy_encoder()
+                self._posts[name] = _Post(camera, encoder, _capture(camera, encoder), Ledger(name))
+            elif not known.camera.captures_like(camera):
+                known.capture.kill()
+                known.capture, known.ended = _capture(camera, known.encoder, known.capture), None
+                self._report_offline(known, "its settings changed")
+            self._posts[name].camera = self._posts[name].encoder.cameras[name] = camera
+        for encoder in self._encoders:
+            if encoder.child.running:
+                encoder.send_plan()
+
+    def _least_busy_encoder(self) -> _EncoderSlot:
+        if len(self._encoders) < usable_cores() and all(each.cameras for each in self._encoders):
+            stem = f"ipc://{self._folder.name}/{len(self._encoders)}"
+            self._encoders.append(_EncoderSlot(stem, self._endpoint))
+        return min(self._encoders, key=lambda encoder: len(encoder.cameras))
+
+    def step(self) -> None:
+        self._poller.poll(int(1000 * _TICK))
+        self._relay()
+        if time.monotonic() >= self._next_round:
+            self._next_round = time.monotonic() + _TICK
+            self._tend_encoders()
+            self._tend_captures()
+
+    def _relay(self) -> None:
+        for _ in range(1000):
+            if (message := self._inbox.receive(0)) is None:
+                return
+            if post := self._posts.get(message.camera):
+                for event in post.ledger.enter(message.events, message.seen):
+                    self._announce(event)
+
+    def _tend_encoders(self) -> None:
+        for encoder in self._encoders:
+            if fault := encoder.child.check():
+                log.warning("An encoder process %s, and will be restarted", fault)
+                for name in encoder.cameras:
+                    ledger, cause = self._posts[name].ledger, f"the encoder process {fault}"
+                    ledger.expect_gap(cause)
+                    self._announce(ledger.status("dropped", cause))
+            if encoder.child.due:
+                encoder.child.start()
+                encoder.send_plan()
+
+    def _tend_captures(self) -> None:
+        for post in self._posts.values():
+            if post.camera.address.path and post.capture.succeeded:
+                post.ended = post.ended or time.monotonic()
+            elif fault := post.capture.check():
+                self._report_offline(post, f"the capture process {fault}")
+        # A few at a time: that spares the running cameras, and staggers the hops of the new ones.
+        if sum(post.capture.starting for post in self._posts.values()) < usable_cores():
+            waiting = (p for p in self._posts.values() if p.capture.due and p.encoder.child.ready)
+            if first := next(waiting, None):
+                first.capture.start()
+
+    def _report_offline(self, post: _Post, cause: str) -> None:
+        for event in post.ledger.enter([post.ledger.status("offline", cause)], None):
+            self._announce(event)
+
+    def close(self) -> None:
+        """Label what has been captured, and end every process."""
+        stopped = time.monotonic()
+        try:
+            self._stop([post.capture for post in self._posts.values()], _CAPTURE_FLUSH)
+            self._stop([encoder.child for encoder in self._encoders], _ENCODER_FLUSH)
+            for post in self._posts.values():
+                if post.capture.vitals.epoch and not post.camera.address.path:
+                    reached = stopped - post.capture.vitals.epoch
+                    for event in post.ledger.gap_until(reached, least=1.0):
+                        self._announce(event)
+                if not post.ledger.closed:
+                    self._report_offline(post, "watch has stopped")
+        finally:
+            for encoder in self._encoders:
+                encoder.discard_plans()
+            self._inbox.socket.close()
+            self._folder.cleanup()
+
+    def _stop(self, children: list[Child], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for child in children:
+            child.ask_to_stop()
+        while time.monotonic() < deadline and any(child.running for child in children):
+            self._inbox.socket.poll(10)
+            self._relay()
+        for child in children:
+            child.kill()
+        self._relay()
+
+
+def _capture(camera: Camera, encoder: _EncoderSlot, before: Child | None = None) -> Child:
+    arguments = camera.name, camera.address, needs_of(camera.models), encoder.inbox
+    return Child(
+        "streamer.live.capture:capture", *arguments, vitals=before.vitals if before else None
+    )

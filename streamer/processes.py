@@ -1,0 +1,50 @@
+"""How streamer's child processes behave."""
+
+import ctypes
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+
+_PR_SET_PDEATHSIG = 1
+
+
+class Vitals(ctypes.Structure):
+    """What a child keeps where its supervisor, and any successor, can read it."""
+
+    _fields_ = (
+        ("deadline", ctypes.c_double),  # the time.monotonic() after which it counts as hung
+        ("epoch", ctypes.c_double),  # the time.monotonic() of media time 0; 0 before any frame
+        ("reached", ctypes.c_double),  # the latest media time
+        ("started", ctypes.c_bool),
+    )
+
+    def allow(self, seconds: float) -> None:
+        """Promise to be heard from again within this time."""
+        self.deadline = time.monotonic() + seconds
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def use_one_blas_thread() -> None:
+    """Call before NumPy is imported: idle BLAS threads spin, from the moment they are made."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def become_child() -> None:
+    """Leave Ctrl-C to the parent, and never outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    use_one_blas_thread()
+    if sys.platform == "linux":  # this works even on a child that is stopped or hung
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,1 @@
+"""Recipes, models and the analyzers that turn hops of footage into events."""

@@ -1,0 +1,93 @@
+"""Footage in, events out. Files and cameras both run this, so they cannot disagree."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from threadpoolctl import ThreadpoolController
+
+from streamer.events.types import Event, Status, Window, timestamp
+from streamer.labels import UNKNOWN
+from streamer.tasks.finding import Finding
+from streamer.video.files import VideoFile
+from streamer.video.hops import Break, Footage, Hop, Needs
+from streamer.video.sampling import cut_into_hops
+
+if TYPE_CHECKING:
+    from streamer.tasks.model import Model
+
+thread_pools = cache(ThreadpoolController)
+
+
+def needs_of(models: Iterable["Model"]) -> Needs:
+    needs: Needs = {}
+    for model in models:
+        recipe = model.labeller.recipe
+        needs.setdefault(recipe.hop, set()).update(recipe.views)
+    return needs
+
+
+class Analyzer:
+    """Runs some models over the footage of one source."""
+
+    def __init__(self, models: Sequence["Model"], source: str) -> None:
+        self.source = source
+        self.recorded: float | None = None
+        """For a file, the Unix time of its start, where known."""
+        self._streams = [(model, model.labeller.stream()) for model in models]
+        self.needs = needs_of(models)
+
+    def can_use(self, hop: Hop) -> bool:
+        """False for a hop that was cut for other models."""
+        views = {slab.view for slab in hop.slabs}
+        return hop.length in self.needs and self.needs[hop.length] <= views
+
+    def push(self, footage: Footage) -> list[Event]:
+        if isinstance(footage, Break):
+            return self.flush()
+        if not isinstance(footage, Hop):
+            state, detail, start, end = footage.state, footage.detail, footage.start, footage.end
+            return [Status(source=self.source, state=state, detail=detail, start=start, end=end)]
+        return self._events(
+            (model, stream.push(footage))
+            for model, stream in self._streams
+            if model.labeller.recipe.hop == footage.length
+        )
+
+    def flush(self) -> list[Event]:
+        """Label what is left of the stretch, and start afresh."""
+        return self._events((model, stream.flush()) for model, stream in self._streams)
+
+    def warm_up(self) -> None:
+        """Load or compile every kernel now, so that the first real window is not late."""
+        for length, views in self.needs.items():
+            self.push(Hop.blank(length, views))
+        self.flush()
+
+    def _events(self, work: Iterable[tuple["Model", Iterator[Finding]]]) -> list[Event]:
+        # On products this small, BLAS threads only spin.
+        with thread_pools().limit(limits=1):
+            return [self._window(model, each) for model, findings in work for each in findings]
+
+    def _window(self, model: "Model", finding: Finding) -> Window:
+        scores = dict(zip(model.classes, finding.scores.round(4).tolist(), strict=True))
+        moment = finding.arrived if self.recorded is None else self.recorded + finding.end
+        return Window(
+            source=self.source,
+            task=model.task,
+            model=model.id,
+            start=finding.start,
+            end=finding.end,
+            time=timestamp(moment),
+            label=finding.label,
+            score=None if finding.label == UNKNOWN else scores[finding.label],
+            scores=scores,
+        )
+
+
+def analyze_file(analyzer: Analyzer, path: Path) -> Iterator[Event]:
+    with VideoFile(path) as video:
+        analyzer.recorded = video.recorded
+        for footage in cut_into_hops(video.frames(), analyzer.needs):
+            yield from analyzer.push(footage)

@@ -1,0 +1,14 @@
+"""What a task makes of one window, before it is dressed as an event."""
+
+from typing import NamedTuple
+
+from streamer.arrays import Floats
+
+
+class Finding(NamedTuple):
+    start: float
+    end: float
+    arrived: float | None
+    label: str
+    scores: Floats
+    """In the order of the model's classes."""

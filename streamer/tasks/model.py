@@ -1,0 +1,100 @@
+"""A trained model and its file."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import msgspec
+
+from streamer.errors import StreamerError
+from streamer.events.types import Event, Numbering
+from streamer.learn.report import Report
+from streamer.tasks.analyzer import Analyzer, analyze_file
+from streamer.tasks.archive import fingerprint, read_archive, write_archive
+from streamer.tasks.recipe import Recipe
+from streamer.tasks.scene import SceneLabeller
+from streamer.userfiles import naming, replacing
+
+FORMAT = "streamer model"
+VERSION = 1
+
+
+class _Manifest(msgspec.Struct, kw_only=True):
+    format: str = FORMAT
+    version: int = VERSION
+    fingerprint: str
+    descriptor_versions: list[int]
+    held_out: Report | None
+    labeller: SceneLabeller
+
+
+def _descriptor_versions(recipe: Recipe) -> list[int]:
+    return [channel.descriptor.version for channel in recipe.channels]
+
+
+class Model:
+    """What `streamer train` learned, ready to label footage."""
+
+    def __init__(
+        self, labeller: SceneLabeller, held_out: Report | None = None, name: str = "model"
+    ) -> None:
+        self.labeller, self.name = labeller, name
+        self.held_out = held_out
+        """How the recipe did on items that it was not trained on."""
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Raises StreamerError if the file is missing, damaged or not a model."""
+        with naming(Path(path)), Path(path).open("rb") as file:
+            return cls.read(file, Path(path))
+
+    @classmethod
+    def read(cls, file: BinaryIO, path: Path) -> Self:
+        manifest = read_archive(file, path, _Manifest, FORMAT, VERSION)
+        if manifest.descriptor_versions != _descriptor_versions(manifest.labeller.recipe):
+            raise StreamerError(f"{path}: made with the descriptors of a newer streamer; upgrade")
+        model = cls(manifest.labeller, manifest.held_out, path.stem)
+        model.fingerprint = manifest.fingerprint
+        return model
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Atomic: the file is the old model or the new one, never a part of either."""
+        with replacing(Path(path)) as file:
+            self.write(file)
+        self.name = Path(path).stem
+
+    def write(self, file: BinaryIO) -> None:
+        manifest = _Manifest(
+            fingerprint=self.fingerprint,
+            descriptor_versions=_descriptor_versions(self.labeller.recipe),
+            held_out=self.held_out,
+            labeller=self.labeller,
+        )
+        write_archive(file, manifest)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.labeller)
+
+    @property
+    def id(self) -> str:
+        """How events name the model, such as `traffic@3fa2c1`."""
+        return f"{self.name}@{self.fingerprint[:6]}"
+
+    @property
+    def task(self) -> str:
+        return str(self.labeller.__struct_config__.tag)
+
+    @property
+    def classes(self) -> list[str]:
+        return self.labeller.classes
+
+    def score(self, path: str | os.PathLike[str]) -> Iterator[Event]:
+        """A Window for each window of a video or still, and a Status for any damage in it.
+
+        Raises InputError if there is no video to be had from the file.
+        """
+        events = analyze_file(Analyzer([self], os.fspath(path)), Path(path))
+        return map(Numbering().stamp, events)

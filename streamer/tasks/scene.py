@@ -1,0 +1,83 @@
+"""The scene task: one label for each window of the whole picture."""
+
+from collections.abc import Iterator
+from functools import cached_property, reduce
+from typing import TypeAlias
+
+import msgspec
+import numpy as np
+
+from streamer.arrays import Floats, Mask
+from streamer.labels import UNKNOWN
+from streamer.learn.linear import LinearClassifier
+from streamer.learn.novelty import Novelty
+from streamer.tasks.channel import Channel, Codebook, Summary
+from streamer.tasks.finding import Finding
+from streamer.tasks.recipe import Recipe
+from streamer.tasks.windows import HopPoints, Span, WindowStream
+from streamer.video.hops import Hop
+
+HopSummaries: TypeAlias = list[Summary | None]
+
+
+class Encoder:
+    """All the channels of a recipe, fitted: hops of points in, the codes of windows out."""
+
+    def __init__(self, channels: list[Channel]) -> None:
+        self.channels = channels
+
+    def summarise(self, points: HopPoints) -> HopSummaries:
+        pairs = zip(self.channels, points, strict=True)
+        return [None if each is None else channel.summarise(each) for channel, each in pairs]
+
+    def encode(self, hops: list[HopSummaries]) -> tuple[list[Floats], list[Floats]]:
+        """Each channel's code, and each channel's profile, of the window made of these hops."""
+        totals = [reduce(Summary.plus, filter(None, each)) for each in zip(*hops, strict=True)]
+        codes = [channel.code(total) for channel, total in zip(self.channels, totals, strict=True)]
+        return codes, [total.profile for total in totals]
+
+
+class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_field="task"):
+    """All that training learns."""
+
+    recipe: Recipe
+    classes: list[str]
+    """Where footage of no class was taught, the classifier has one more output, for that."""
+    codebooks: list[Codebook]
+    classifier: LinearClassifier
+    novelty: Novelty
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        pairs = zip(self.recipe.channels, self.codebooks, strict=True)
+        return Encoder([Channel(spec, codebook) for spec, codebook in pairs])
+
+    def judge(self, hops: list[HopSummaries]) -> tuple[Floats, Mask]:
+        """The score of each class for a window, and whether the window is of any of them."""
+        codes, profiles = self.encoder.encode(hops)
+        probabilities = self.classifier.probabilities(np.concatenate(codes))
+        familiar = self.novelty.strangeness(np.concatenate(profiles)[None])[0] <= 1
+        count = len(self.classes)
+        return probabilities[:count], familiar & (probabilities.argmax() < count)
+
+    def stream(self) -> "SceneStream":
+        return SceneStream(self)
+
+
+class SceneStream:
+    """Labels the windows of one source."""
+
+    def __init__(self, labeller: SceneLabeller) -> None:
+        self._labeller = labeller
+        self._windows = WindowStream(labeller.recipe, labeller.encoder.summarise)
+
+    def push(self, hop: Hop) -> Iterator[Finding]:
+        return map(self._finding, self._windows.push(hop))
+
+    def flush(self) -> Iterator[Finding]:
+        return map(self._finding, self._windows.flush())
+
+    def _finding(self, window: Span[HopSummaries]) -> Finding:
+        scores, known = self._labeller.judge(window.parts)
+        label = self._labeller.classes[scores.argmax()] if known else UNKNOWN
+        return Finding(window.start, window.end, window.arrived, label, scores)

@@ -1,0 +1,98 @@
+"""Reading the text files that people write, and writing files without ever leaving half of one."""
+
+import contextlib
+import difflib
+import os
+import re
+import secrets
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import msgspec
+
+from streamer.errors import StreamerError
+
+MOST_TEXT_BYTES = 256 << 20
+
+T = TypeVar("T")
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turn the system's refusals into one line about `path`."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise StreamerError(f"{path}: no such file or folder") from None
+    except OSError as error:
+        raise StreamerError(f"{path}: {(error.strerror or str(error)).lower()}") from None
+
+
+def read_text(path: Path) -> str:
+    with naming(path):
+        if path.stat().st_size > MOST_TEXT_BYTES:
+            raise StreamerError(f"{path}: past the limit of {MOST_TEXT_BYTES >> 20} MB for text")
+        try:
+            return path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise StreamerError(f"{path}: not UTF-8 text; save it again as UTF-8") from None
+
+
+def read_toml(path: Path, shape: type[T]) -> T:
+    """Keys may be in any letter case, with hyphens for underscores."""
+    try:
+        table = _with_plain_keys(tomllib.loads(read_text(path)))
+        return msgspec.convert(table, shape, strict=False)
+    except tomllib.TOMLDecodeError as error:
+        hint = "; write a Windows path in 'single quotes'" if "\\" in read_text(path) else ""
+        raise StreamerError(f"{path}: not valid TOML: {error}{hint}") from None
+    except msgspec.ValidationError as error:
+        raise StreamerError(f"{path}: {_explained(str(error), shape)}") from None
+
+
+def _with_plain_keys(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_plain_keys(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    table = {key.lower().replace("-", "_"): _with_plain_keys(each) for key, each in value.items()}
+    if len(table) < len(value):
+        raise msgspec.ValidationError(f"a key is given twice among {', '.join(value)}")
+    return table
+
+
+def _explained(message: str, shape: type) -> str:
+    if unknown := re.search(r"Object contains unknown field `(.*?)`", message):
+        _, structs = msgspec.json.schema_components([shape])
+        keys = {key for struct in structs.values() for key in struct.get("properties", ())}
+        close = difflib.get_close_matches(unknown[1], keys - {unknown[1]}, n=1)
+        message = message.replace(unknown[0], f"unknown key `{unknown[1]}`")
+        message += f"; did you mean `{close[0]}`?" if close else ""
+    return message.replace(" - at `$.", " at `").replace(
+        "Object missing required field", "missing key"
+    )
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole and on disk."""
+    draft = path.with_name(f".{secrets.token_hex(6)}.part")
+    with naming(path):
+        try:
+            with draft.open("xb") as file:
+                if path.exists():
+                    draft.chmod(path.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def shipped(folder: str) -> Path:
+    """A folder of data: inside the package when installed, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder

@@ -1,0 +1,99 @@
+"""Packets become frames on a timeline. What cannot be decoded is reported, and the rest goes on."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from streamer.errors import InputError
+from streamer.video.frames import Frame
+from streamer.video.hops import Break, Notice
+from streamer.video.timeline import Timeline
+
+Packet: TypeAlias = "av.Packet[VideoStream]"
+
+MOST_PIXELS = 16384 * 8192
+"""Per frame: room for 16K video and for a 100-megapixel photograph."""
+
+_DAMAGE_HEALS_AFTER, _LONGEST_DAMAGE = 1.0, 30.0
+"""Faults with fewer good seconds between them are reported as one, up to this length."""
+
+
+def video_stream(container: InputContainer, name: str) -> VideoStream:
+    """The stream that a player would show, set up to decode on the calling thread."""
+    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not streams:
+        raise InputError(f"{name}: has no video stream")
+    best = container.streams.best("video")
+    stream = next((each for each in streams if each is best), streams[0])
+    if stream.codec_context is None:
+        raise InputError(f"{name}: its video codec is not supported")
+    if stream.width * stream.height > MOST_PIXELS:
+        size = f"{stream.width}×{stream.height}"
+        raise InputError(f"{name}: frames of {size} are past the limit of {MOST_PIXELS:,} pixels")
+    stream.thread_count = 1  # threads cost CPU and delay; cores are filled with files and cameras
+    stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
+    return stream
+
+
+class _Damage:
+    """Gathers neighbouring faults into one notice."""
+
+    def __init__(self) -> None:
+        self._start: float | None = None
+        self._end, self._ongoing = 0.0, False
+
+    def found(self, time: float) -> None:
+        self._start = time if self._start is None else self._start
+        self._end, self._ongoing = time, True
+
+    def decoded_until(self, time: float) -> Iterator[Notice]:
+        if self._ongoing:
+            self._end, self._ongoing = time, False
+        if self._start is not None and (
+            time > self._end + _DAMAGE_HEALS_AFTER or time > self._start + _LONGEST_DAMAGE
+        ):
+            yield from self.report()
+
+    def report(self) -> Iterator[Notice]:
+        if self._start is not None:
+            yield damaged("frames could not be decoded", self._start, self._end)
+        self._start = None
+
+
+def decode(
+    stream: VideoStream,
+    packets: Iterable[Packet],
+    timeline: Timeline,
+    live: bool = False,
+) -> Iterator[Frame | Break | Notice]:
+    """Raises av.FFmpegError when no more packets can be read."""
+    period, tick = 1 / float(stream.guessed_rate or 25), float(stream.time_base or 0)
+    # AVI stores the order of decoding only; the order of display has to come from the decoder.
+    by_decode_time = stream.container.format.name == "avi"
+    damage = _Damage()
+    joining = live or timeline.origin is not None  # faults before a key frame are no damage
+    try:
+        for packet in packets:
+            try:
+                pictures = stream.decode(packet)
+                faulty = packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
+            except av.FFmpegError:
+                pictures, faulty = [], True
+            if faulty and not joining:
+                damage.found(timeline.end)
+            for picture in pictures:
+                joining, stamp = False, picture.dts if by_decode_time else picture.pts
+                yield from timeline.place(picture, None if stamp is None else stamp * tick, period)
+                yield from damage.decoded_until(timeline.end)
+    except av.FFmpegError:
+        yield from damage.report()
+        raise
+    yield from damage.report()
+
+
+def damaged(detail: str, start: float, end: float | None) -> Notice:
+    return Notice("damaged", detail, round(start, 3), end and round(end, 3))

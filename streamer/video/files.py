@@ -1,0 +1,150 @@
+"""Video files and stills on disk."""
+
+import math
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import av
+
+from streamer.errors import InputError
+from streamer.video.decoding import damaged, decode, video_stream
+from streamer.video.frames import Frame
+from streamer.video.hops import Break, Notice
+from streamer.video.timeline import Timeline
+
+_LOCAL_ONLY = {
+    "protocol_whitelist": "file",  # a playlist must not reach the network
+    "pattern_type": "none",  # a % in a picture's name is not a frame number
+}
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as terminal art
+_SHORTFALL = 0.5
+"""Healthy files end within this many seconds of their declared length."""
+
+
+class VideoFile:
+    """An open recording. Raises InputError if there is no video to be had from the path."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            if not path.is_file():
+                raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+            self._container = av.open(
+                f"file:{path}", container_options=_LOCAL_ONLY, metadata_errors="replace"
+            )
+        except PermissionError:
+            raise InputError(f"{path}: permission denied") from None
+        except (av.FFmpegError, OSError):
+            raise InputError(f"{path}: not a video, or damaged beyond reading") from None
+        try:
+            if self._container.format.name in _TEXT_FORMATS:
+                raise InputError(f"{path}: not a video")
+            self._stream = video_stream(self._container, str(path))
+        except InputError:
+            self._container.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._container.close()
+
+    @property
+    def duration(self) -> float | None:
+        """The length that the file declares, in seconds."""
+        return self._video_duration or (self._container.duration or 0) / av.time_base or None
+
+    @property
+    def _video_duration(self) -> float | None:
+        """The declared length of the video itself: sound may go on for longer."""
+        stream, container = self._stream, self._container
+        if container.format.name == "avi" and stream.frames and stream.time_base:
+            return float(stream.frames * stream.time_base)  # FFmpeg's own figure shrinks with a cut
+        if stream.duration and stream.time_base:
+            return float(stream.duration * stream.time_base)
+        if clock := stream.metadata.get("DURATION"):
+            try:
+                hours, minutes, seconds = map(float, clock.split(":"))
+            except ValueError:
+                return None
+            return 3600 * hours + 60 * minutes + seconds - self._first_stamp
+        if container.duration and len(container.streams) == 1:
+            return container.duration / av.time_base - self._first_stamp
+        return None
+
+    @property
+    def _first_stamp(self) -> float:
+        return float((self._stream.start_time or 0) * (self._stream.time_base or 0))
+
+    @property
+    def recorded(self) -> float | None:
+        """The Unix time at which recording began, if the file says."""
+        try:
+            moment = datetime.fromisoformat(self._container.metadata["creation_time"])
+        except (KeyError, ValueError):
+            return None
+        # Devices with no clock write the first day of their calendar.
+        return (
+            moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment.year > 1980 else None
+        )
+
+    def frames(self, start: float = 0, end: float = math.inf) -> Iterator[Frame | Break | Notice]:
+        """The frames on show from `start` until `end`, with their times in the whole file."""
+        for item in self._from(start):
+            if isinstance(item, Frame):
+                if item.time >= end:
+                    return
+                if item.end <= start:
+                    continue
+                item.end = min(item.end, end)
+            yield item
+
+    def _from(self, start: float) -> Iterator[Frame | Break | Notice]:
+        timeline = Timeline()
+        try:
+            if start > 0:
+                self._seek(timeline, start)
+            yield from decode(self._stream, self._container.demux(self._stream), timeline)
+            fault = None
+        except av.FFmpegError as error:
+            fault = f"reading stopped: {error.strerror}"
+        if timeline.origin is None:
+            raise InputError(f"{self.path}: not a video, or none of its frames can be decoded")
+        declared = self._video_duration
+        if fault or (declared and timeline.end < declared - _SHORTFALL - timeline.step):
+            yield damaged(fault or "the file is cut short", timeline.end, declared)
+
+    def _seek(self, timeline: Timeline, start: float) -> None:
+        """Go to a key frame at or before `start`, having learned where media time begins."""
+        container, stream = self._container, self._stream
+        if stream.start_time is None or not stream.time_base:
+            return  # no timestamps to seek by
+        opening = decode(stream, container.demux(stream), timeline)
+        if not any(isinstance(item, Frame) for item in opening):
+            return
+        assert timeline.origin is not None
+        target, margin = timeline.origin + start, 0.0
+        while True:
+            # Formats with no index land near the target, and the next key frame may be past it.
+            goal = round((target - margin) / stream.time_base)
+            container.seek(goal, stream=stream)
+            key = next((packet for packet in container.demux(stream) if packet.is_keyframe), None)
+            landed = None if key is None else key.dts if key.pts is None else key.pts
+            if margin > start or (landed is not None and landed * stream.time_base <= target):
+                break
+            margin = 2 * margin + 1
+        container.seek(goal, stream=stream)
+        timeline.skip()
+
+
+def from_zero(
+    items: Iterable[Frame | Break | Notice], start: float
+) -> Iterator[Frame | Break | Notice]:
+    """The same frames with `start` as their time 0, as if the excerpt were a file of its own."""
+    for item in items:
+        if isinstance(item, Frame):
+            item.time, item.end = item.time - start, item.end - start
+        yield item

@@ -1,0 +1,57 @@
+"""Decoded frames, and the one path by which they are scaled, converted and turned upright."""
+
+from collections import defaultdict
+
+import av
+import numpy as np
+from av.sidedata.sidedata import Type as SideData
+from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
+
+from streamer.arrays import Pixels
+from streamer.video.hops import View
+
+
+class Renderer:
+    """Draws the frames of one stretch of video, whose size and orientation stay the same."""
+
+    def __init__(self, first: av.VideoFrame) -> None:
+        # The display matrix maps (x, y) to (a·x + c·y, b·x + d·y).
+        matrix = first.side_data.get(SideData.DISPLAYMATRIX)
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        self._transposed = abs(b) > abs(a)
+        across, down = (c, b) if self._transposed else (a, d)
+        self._x_step, self._y_step = -1 if across < 0 else 1, -1 if down < 0 else 1
+        self._scalers: defaultdict[View, VideoReformatter] = defaultdict(VideoReformatter)
+
+    def render(self, picture: av.VideoFrame, view: View) -> Pixels:
+        """Planes of shape (3, height, width), as a player would show them."""
+        size = (view.height, view.width) if self._transposed else (view.width, view.height)
+        is_yuv = view.colour == "yuv"
+        small = self._scalers[view].reformat(
+            picture,
+            *size,
+            format="yuv444p" if is_yuv else "rgb24",
+            interpolation=Interpolation.AREA,
+            dst_color_range=ColorRange.MPEG if is_yuv else ColorRange.JPEG,
+            threads=1,
+        )
+        planes = small.to_ndarray() if is_yuv else small.to_ndarray().transpose(2, 0, 1)
+        planes = planes.mT if self._transposed else planes
+        return planes[:, :: self._y_step, :: self._x_step]  # type: ignore[return-value]
+
+
+class Frame:
+    """A decoded picture on the source's media clock. It is scaled only if some view takes it."""
+
+    __slots__ = ("_picture", "_rendered", "_renderer", "arrived", "end", "time")
+
+    def __init__(self, picture: av.VideoFrame, renderer: Renderer, time: float, end: float) -> None:
+        self._picture, self._renderer = picture, renderer
+        self._rendered: dict[View, Pixels] = {}
+        self.time, self.end = time, end
+        self.arrived: float | None = None
+
+    def pixels(self, view: View) -> Pixels:
+        if view not in self._rendered:
+            self._rendered[view] = self._renderer.render(self._picture, view)
+        return self._rendered[view]

@@ -1,0 +1,80 @@
+"""What capture hands to analysis."""
+
+from typing import Literal, Self, TypeAlias
+
+import msgspec
+import numpy as np
+
+from streamer.arrays import Floats, Pixels
+
+
+class View(msgspec.Struct, frozen=True, array_like=True):
+    """How a channel wants to see the video. Frames of any shape are stretched to the size."""
+
+    width: int
+    height: int
+    colour: Literal["yuv", "rgb"]
+    rate: float
+
+
+Needs: TypeAlias = dict[float, set[View]]
+"""The views wanted for each length of hop, in seconds."""
+
+
+class Slab(msgspec.Struct, frozen=True, array_like=True):
+    """One hop of one view."""
+
+    view: View
+    frames: Pixels
+    """Shape (n, 3, height, width)."""
+    times: Floats
+    """When each frame was really taken: up to half a period off the view's grid."""
+
+
+class Hop(msgspec.Struct, frozen=True, array_like=True, tag=True):
+    """The footage from `index`·`length` seconds on, in every view."""
+
+    length: float
+    index: int
+    start: float
+    end: float
+    whole: bool
+    """False where the footage begins or ends inside the hop."""
+    slabs: list[Slab]
+    arrived: float | None = None
+    """Unix time of the last frame, where known."""
+
+    @classmethod
+    def blank(cls, length: float, views: set[View]) -> Self:
+        """One frame of nothing."""
+        shapes = {view: (1, 3, view.height, view.width) for view in views}
+        slabs = [
+            Slab(view, np.zeros(shape, np.uint8), np.zeros(1)) for view, shape in shapes.items()
+        ]
+        return cls(length, 0, 0, 0, False, slabs)
+
+    @property
+    def leads_in(self) -> bool:
+        """The footage begins inside this hop, so the first window starts with the next."""
+        return not self.whole and self.start > self.index * self.length + 1e-3
+
+    def slab(self, view: View) -> Slab:
+        return next(slab for slab in self.slabs if slab.view == view)
+
+
+class Break(msgspec.Struct, frozen=True, array_like=True, tag=True):
+    """What follows does not continue what came before, so no window may span the two."""
+
+    cause: str = ""
+
+
+class Notice(msgspec.Struct, frozen=True, array_like=True, tag=True):
+    """Something that happened to the source; `start` and `end` bound what was not seen."""
+
+    state: Literal["online", "offline", "damaged"]
+    detail: str = ""
+    start: float | None = None
+    end: float | None = None
+
+
+Footage: TypeAlias = Hop | Break | Notice
