@@ -19,8 +19,6 @@ from streamer.tasks.scene import Encoder, HopSummaries, SceneLabeller
 
 _POINTS_PER_ATOM = 400
 _MOST_SAMPLED_HOPS = 1000
-_ORDINARY_DRIFT = 0.2
-"""How far a region's mean point may ordinarily move, as a share of the spread of single points."""
 
 
 def fit_labeller(
@@ -46,27 +44,22 @@ def fit_labeller(
     labels = np.array([numbers[item.label] for item in items])[owners]
     groups = np.unique([item.group for item in items], return_inverse=True)[1][owners]
 
-    some_codes, some_profiles = encoder.encode(next(_summaries(data, encoder, windows[:1])))
-    profiles = [np.empty((len(windows), len(part)), np.float32) for part in some_profiles]
+    some_codes, some_profile = encoder.encode(next(_summaries(data, encoder, windows[:1])))
+    profiles = np.empty((len(windows), len(some_profile)), np.float32)
 
     def encode(indices: Integers) -> Floats:
         codes = np.empty((len(indices), sum(map(len, some_codes))), np.float32)
         with thread_pools().limit(limits=1):
             for row, hops in enumerate(_summaries(data, encoder, (windows[i] for i in indices))):
-                code_parts, profile_parts = encoder.encode(hops)
-                np.concatenate(code_parts, out=codes[row])
-                for block, part in zip(profiles, profile_parts, strict=True):
-                    block[indices[row]] = part
+                parts, profiles[indices[row]] = encoder.encode(hops)
+                np.concatenate(parts, out=codes[row])
         return codes
 
     blocks = [Block(s.name, len(code), s.weight) for s, code in zip(specs, some_codes, strict=True)]
     with thread_pools().limit(limits=usable_cores()):
         classifier = fit_ridge(encode, Examples(labels, owners, groups), blocks)
     taught = labels < len(classes)
-    drifts = [
-        _ORDINARY_DRIFT * each.codebook.spread * math.sqrt(each.n_regions) for each in channels
-    ]
-    novelty = Novelty.fit([block[taught] for block in profiles], groups[taught], drifts)
+    novelty = Novelty.fit(profiles[taught], groups[taught])
     return SceneLabeller(
         data.recipe, classes, [each.codebook for each in channels], classifier, novelty
     )

@@ -52,7 +52,8 @@ class RVLAD(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             reduce(Sums.plus, (self.coder_.sums(each[span]) for span in each.spans()))
             for each in self._checked(sets)
         )
-        return np.concatenate([self.coder_.code(each) for each in sums])
+        codes = np.concatenate([self.coder_.code(each) for each in sums])
+        return self.coder_.atoms.in_public_order(codes)
 
     def _checked(self, sets: Sequence[ArrayLike]) -> list[Points]:
         space = metric_named(self.metric).space

@@ -40,15 +40,14 @@ class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"
         planes[:, -1] = 1
         shape = (len(frames) - self.lead) // self.depth, height // self.cell, width // self.cell
         sums = np.empty((*shape, d * (d + 1) // 2), np.float32)
-        frames = np.require(
-            frames, requirements=["C", "W"]
-        )  # one compiled version serves all callers
+        # One layout, so that one compiled version serves all callers.
+        frames = np.require(frames, requirements=["C", "W"])
+        greys = pixel_features.even_contrast(frames[:, 0]) if is_motion else frames
         seconds = np.maximum(np.diff(times), 0.25 / rate).tolist()
         for step in range(len(frames) - self.lead):
             layer, level = divmod(step, self.depth)
             if is_motion:
-                earlier, later = frames[step, 0], frames[step + 1, 0]
-                pixel_features.motion(earlier, later, seconds[step], planes[level])
+                pixel_features.motion(greys[step], greys[step + 1], seconds[step], planes[level])
             else:
                 pixel_features.appearance(frames[step], planes[level])
             if level == self.depth - 1:

@@ -5,6 +5,7 @@ rounded up to whole lanes. They are scaled to be of order 1, and compressed by a
 that a few strong edges or fast pixels do not rule a cube.
 """
 
+import cv2
 import numpy as np
 
 from streamer.arrays import Floats, Pixels
@@ -15,10 +16,22 @@ APPEARANCE_FEATURES = 11
 MOTION_FEATURES = 12
 
 _BORDER = 2
+_CONTRAST_SIGMA, _CONTRAST, _FAINT = 4.0, 24.0, 4.0
 _GREY_NOISE = 1.0
 _FLOW_NOISE = 0.02
 _FLOW_DAMPING = 2.0
 """Added to the structure tensor, so that flat regions have no flow instead of any."""
+
+
+def even_contrast(greys: Pixels) -> Floats:
+    """Frames with the same contrast everywhere, so that motion looks alike in sun, dusk and rain."""
+
+    def local_means(planes: Floats) -> Floats:
+        return np.stack([cv2.GaussianBlur(plane, (0, 0), _CONTRAST_SIGMA) for plane in planes])
+
+    detail = greys.astype(np.float32)
+    detail -= local_means(detail)
+    return detail * (_CONTRAST / (np.sqrt(local_means(detail * detail)) + _FAINT))
 
 
 @inlined
@@ -135,7 +148,7 @@ def _flow(grey: Floats, width: int, flow: Floats) -> None:
 
 
 @kernel
-def motion(earlier: Pixels, later: Pixels, seconds: float, out: Floats) -> None:
+def motion(earlier: Floats, later: Floats, seconds: float, out: Floats) -> None:
     """Change, flow, the flow's derivatives (motion boundaries) and the edges that carry them."""
     height, width = later.shape
     planes = np.zeros((4, height + 2 * _BORDER, out.shape[2] + 2 * _BORDER), np.float32)
@@ -143,7 +156,7 @@ def motion(earlier: Pixels, later: Pixels, seconds: float, out: Floats) -> None:
     per_tenth_second = np.float32(0.1 / seconds)
     for y in range(height):
         for x in range(width):
-            before, after = np.float32(earlier[y, x]), np.float32(later[y, x])
+            before, after = earlier[y, x], later[y, x]
             grey[0, y + _BORDER, x + _BORDER] = (before + after) * np.float32(0.5)
             grey[1, y + _BORDER, x + _BORDER] = (after - before) * per_tenth_second
     _mirror_borders(grey, width)

@@ -42,6 +42,10 @@ class Points:
         """A flat stand-in for each point, for statistics that need no metric."""
         return self.array
 
+    def in_public_order(self, tangents: Floats) -> Floats:
+        """Rows made of whole tangent vectors, laid out as the library documents them."""
+        return tangents
+
     def fault(self) -> tuple[int, str] | None:
         """The first point that is not of this space, and why."""
         return first_failing(np.isfinite(self.array), "holds NaN or infinity")
@@ -167,7 +171,9 @@ class FlatMetric(Metric[P]):
         return self.coordinates(points) - self.coordinates(atoms)[index]
 
     def differences(self, points: P, atoms: P, index: Integers, squared: Floats) -> Floats:
-        return self.directions(points, atoms, index)
+        directions = self.directions(points, atoms, index)
+        directions[np.vecdot(directions, directions) < COINCIDENT] = 0
+        return directions
 
     def means(self, points: P, index: Integers, count: int) -> P:
         return self.from_coordinates(group_means(self.coordinates(points), index, count), points)

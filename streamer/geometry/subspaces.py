@@ -46,6 +46,9 @@ class Subspaces(Points):
         """The diagonals of the projectors XXᵀ."""
         return np.einsum("npd,npd->nd", self.rows, self.rows)  # type: ignore[no-any-return]
 
+    def in_public_order(self, tangents: Floats) -> Floats:
+        return tangents.reshape(-1, *self.rows.shape[1:]).mT.reshape(tangents.shape)
+
     @cached_property
     def logs_at_origin(self) -> Floats:
         origin = np.eye(*self.rows.shape[1:], dtype=self.array.dtype)

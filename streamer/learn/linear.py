@@ -13,6 +13,10 @@ class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
     settings: dict[str, float]
     """What cross-validation chose, for the record."""
 
+    @property
+    def n_outputs(self) -> int:
+        return len(self.weights)
+
     def probabilities(self, codes: Floats) -> Floats:
         """For one code, or for each row of codes."""
         logits = (codes @ self.weights.T + self.bias).astype(np.float64)

@@ -15,29 +15,21 @@ from streamer.arrays import Floats, Integers
 
 _MOST_EXEMPLARS = 512
 _QUANTILE = 0.98
+_ORDINARY_DRIFT = 0.65
+"""Weather, light and codecs move a profile this far, even if all the clips are from one minute."""
 
 
 class Novelty(msgspec.Struct, frozen=True, dict=True):
     centre: Floats
-    scale: Floats
     exemplars: Floats
-    """Centred and scaled profiles."""
+    """Centred profiles."""
     limit: float
 
     @classmethod
-    def fit(cls, blocks: list[Floats], groups: Integers, least_spreads: list[float]) -> Self:
-        """`blocks` holds each channel's part of the profiles.
-
-        Clips that were cut from one minute barely differ, and the next minute must not be a
-        stranger to them: no channel is taken to vary by less than its entry in `least_spreads`.
-        """
-        spreads = np.array([math.sqrt(block.var(axis=0).sum()) for block in blocks])
-        units = np.maximum(np.maximum(spreads, least_spreads), 1e-6) * math.sqrt(len(blocks))
-        scale = np.repeat(1 / units, [block.shape[1] for block in blocks]).astype(np.float32)
-        profiles = np.hstack(blocks)
+    def fit(cls, profiles: Floats, groups: Integers) -> Self:
+        """Profiles are in units of the spread of single points."""
         centre = profiles.mean(axis=0)
-        profiles -= centre
-        profiles *= scale
+        profiles = profiles - centre
         chosen = _far_apart(profiles, _MOST_EXEMPLARS)
         squared = _squared_distances(profiles, profiles[chosen])
         squared[groups[:, None] == groups[chosen]] = np.inf
@@ -45,9 +37,8 @@ class Novelty(msgspec.Struct, frozen=True, dict=True):
         gaps = gaps[np.isfinite(gaps)]
         # The fewer the groups, the less of the ordinary variation they have shown.
         margin = math.exp(0.05 + 0.7 / math.sqrt(len(np.unique(groups))))
-        floor = math.sqrt(np.square(least_spreads / units).sum())
-        limit = max(np.quantile(gaps, _QUANTILE) if len(gaps) else 1, floor) * margin
-        return cls(centre, scale, profiles[chosen], float(limit))
+        learned = float(np.quantile(gaps, _QUANTILE)) * margin if len(gaps) else 0
+        return cls(centre, profiles[chosen], max(learned, _ORDINARY_DRIFT))
 
     @cached_property
     def _squared_lengths(self) -> Floats:
@@ -55,7 +46,7 @@ class Novelty(msgspec.Struct, frozen=True, dict=True):
 
     def strangeness(self, profiles: Floats) -> Floats:
         """For each row, its distance from what was taught. Above 1 it is unfamiliar."""
-        rows = (profiles - self.centre) * self.scale
+        rows = profiles - self.centre
         nearest = (self._squared_lengths - 2 * (rows @ self.exemplars.T)).min(axis=1)
         return np.sqrt(np.maximum(nearest + np.vecdot(rows, rows), 0)) / self.limit  # type: ignore[no-any-return]
 

@@ -1,5 +1,6 @@
 """A channel: one view of the footage, described as points and coded against a codebook."""
 
+import math
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -51,10 +52,6 @@ class Summary(NamedTuple):
     def plus(self, other: Self) -> "Summary":
         return Summary(self.sums.plus(other.sums), self.profile_sums + other.profile_sums)
 
-    @property
-    def profile(self) -> Floats:
-        return (self.profile_sums[:, :-1] / self.profile_sums[:, -1:]).ravel()
-
 
 class Codebook(msgspec.Struct, frozen=True):
     """What a channel learns without labels."""
@@ -103,6 +100,11 @@ class Channel:
         members = (regions == np.arange(self.n_regions)[:, None]).astype(np.float32)
         profile_sums = np.column_stack([members @ points.vectors, members.sum(axis=1)])
         return Summary(self._coder.sums(points, regions, self.n_regions), profile_sums)
+
+    def profile(self, summary: Summary) -> Floats:
+        """Each region's mean point, in units of the spread of single points."""
+        unit_length = max(self.codebook.spread, 1e-3) * math.sqrt(self.n_regions)
+        return (summary.profile_sums[:, :-1] / (summary.profile_sums[:, -1:] * unit_length)).ravel()
 
     def code(self, summary: Summary) -> Floats:
         """Of unit length. The regions together weigh as much as the whole picture."""

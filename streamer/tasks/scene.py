@@ -1,5 +1,6 @@
 """The scene task: one label for each window of the whole picture."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property, reduce
 from typing import TypeAlias
@@ -30,11 +31,12 @@ class Encoder:
         pairs = zip(self.channels, points, strict=True)
         return [None if each is None else channel.summarise(each) for channel, each in pairs]
 
-    def encode(self, hops: list[HopSummaries]) -> tuple[list[Floats], list[Floats]]:
-        """Each channel's code, and each channel's profile, of the window made of these hops."""
+    def encode(self, hops: list[HopSummaries]) -> tuple[list[Floats], Floats]:
+        """Each channel's code for the window made of these hops, and the window's profile."""
         totals = [reduce(Summary.plus, filter(None, each)) for each in zip(*hops, strict=True)]
-        codes = [channel.code(total) for channel, total in zip(self.channels, totals, strict=True)]
-        return codes, [total.profile for total in totals]
+        pairs = list(zip(self.channels, totals, strict=True))
+        profile = np.concatenate([channel.profile(total) for channel, total in pairs])
+        return [channel.code(total) for channel, total in pairs], profile / math.sqrt(len(pairs))
 
 
 class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_field="task"):
@@ -47,6 +49,12 @@ class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_fie
     classifier: LinearClassifier
     novelty: Novelty
 
+    def __post_init__(self) -> None:
+        if len(self.codebooks) != len(self.recipe.channels):
+            raise ValueError("the codebooks do not match the channels")
+        if self.classifier.n_outputs - len(self.classes) not in {0, 1}:
+            raise ValueError("the classifier does not match the classes")
+
     @cached_property
     def encoder(self) -> Encoder:
         pairs = zip(self.recipe.channels, self.codebooks, strict=True)
@@ -54,9 +62,9 @@ class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_fie
 
     def judge(self, hops: list[HopSummaries]) -> tuple[Floats, Mask]:
         """The score of each class for a window, and whether the window is of any of them."""
-        codes, profiles = self.encoder.encode(hops)
+        codes, profile = self.encoder.encode(hops)
         probabilities = self.classifier.probabilities(np.concatenate(codes))
-        familiar = self.novelty.strangeness(np.concatenate(profiles)[None])[0] <= 1
+        familiar = self.novelty.strangeness(profile[None])[0] <= 1
         count = len(self.classes)
         return probabilities[:count], familiar & (probabilities.argmax() < count)
 

@@ -63,6 +63,8 @@ class VideoFile:
         stream, container = self._stream, self._container
         if container.format.name == "avi" and stream.frames and stream.time_base:
             return float(stream.frames * stream.time_base)  # FFmpeg's own figure shrinks with a cut
+        if container.format.name == "asf" and len(container.streams) > 1:
+            return None  # every stream is given the length of the longest
         if stream.duration and stream.time_base:
             return float(stream.duration * stream.time_base)
         if clock := stream.metadata.get("DURATION"):

@@ -1,0 +1,39 @@
+import ast
+import os
+import subprocess
+import sys
+import zipfile
+
+from support import ROOT
+
+LAYERS = "compiled geometry descriptors coding learn deep video events tasks batch live web cli".split()
+
+
+def test_imports_run_one_way():
+    for path in (ROOT / "streamer").glob("*/*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("streamer."):
+                layer = node.module.split(".")[1]
+                if layer in LAYERS:
+                    assert LAYERS.index(layer) <= LAYERS.index(path.parent.name), (path, layer)
+
+
+def test_the_demo_runs_from_a_wheel_with_nowhere_to_cache(tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site := tmp_path / "site")
+    # Files where the cache folders would go stop even root from writing there.
+    for folder in [path.parent for path in site.rglob("__init__.py")]:
+        (folder / "__pycache__").touch()
+    (home := tmp_path / "home").touch()
+    environment = os.environ | {"PYTHONPATH": str(site), "HOME": str(home), "XDG_CACHE_HOME": str(home)}
+    environment.pop("NUMBA_CACHE_DIR", None)
+    program = "import streamer.cli as cli; print(cli.__file__); cli.main()"
+    done = subprocess.run(
+        [sys.executable, "-c", program, "demo"], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith(str(site))
+    assert "synthetic" in done.stdout and "Compiling" in done.stderr
+    labels = [line.split()[3] for line in done.stdout.splitlines() if " scene " in line]
+    assert (labels[0], labels[5], labels[9], labels[-1]) == ("rain", "snow", "traffic", "unknown")

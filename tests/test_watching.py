@@ -1,0 +1,106 @@
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import cv2
+import numpy as np
+import zmq
+from support import PATIENCE, PROGRAM, RtspServer, free_port, json_lines, refusal, running, streamer
+
+from streamer import subscribe
+from streamer.events.publisher import Publisher
+from streamer.events.types import Status
+from streamer.processes import Vitals
+from streamer.video.addresses import Address
+from streamer.video.cameras import live_frames
+from streamer.video.hops import Break, Notice, View
+
+
+def windows(events):
+    return [{**event, "run": None, "time": None} for event in events if event["kind"] == "window"]
+
+
+def test_a_file_watched_equals_the_file_scored(model_file, snow):
+    watched = streamer("watch", snow, "--model", model_file, "--publish", "tcp://127.0.0.1:*")
+    scored = streamer("score", snow, "--model", model_file)
+    assert len(expected := windows(json_lines(scored.stdout))) == 5
+    assert windows(json_lines(watched.stdout)) == expected
+
+
+def test_a_camera_is_labelled_for_every_kind_of_subscriber(model_file, clips, tmp_path):
+    endpoint = f"tcp://127.0.0.1:{free_port()}"
+    with RtspServer(tmp_path) as server, zmq.Context() as context, context.socket(zmq.SUB) as plain:
+        server.publish("cam", clips / "rain" / "0.mp4")
+        url = server.url("cam")
+        plain.subscribe(f"rtsp%3A%2F%2F127.0.0.1%3A{server.port}%2Fcam/window/")
+        plain.connect(endpoint)
+        with (
+            running([*PROGRAM, "watch", url, "--model", model_file, "--publish", endpoint, "-q"]) as watch,
+            running([*PROGRAM, "subscribe", endpoint, "--task", "scene"], stdout=subprocess.PIPE) as printer,
+            subscribe(endpoint, source=url, timeout=PATIENCE) as events,
+        ):
+            labelled = (event for event in events if event.kind == "window")
+            first, second = next(labelled), next(labelled)
+            assert (first.label, second.seq, second.start) == ("rain", first.seq + 1, first.start + 1)
+            assert plain.poll(1000 * PATIENCE) and b'"label":"rain"' in plain.recv_multipart()[1]
+            assert any(b'"label":"rain"' in line for line in printer.stdout)
+            watch.send_signal(signal.SIGINT)
+            assert watch.wait(PATIENCE) == 0
+
+
+def test_a_port_in_use_and_a_missing_file_get_one_line(model_file, snow):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        endpoint = f"tcp://127.0.0.1:{taken.getsockname()[1]}"
+        line = refusal("watch", snow, "--model", model_file, "--publish", endpoint)
+    assert line == f"{endpoint}: cannot publish there: the port is in use"
+    assert refusal("watch", "gone.mp4", "--model", model_file, code=1) == "gone.mp4: no such file"
+
+
+def test_a_source_does_not_match_a_longer_name():
+    with Publisher("tcp://127.0.0.1:*") as publisher, subscribe(publisher.endpoint, source="cam1", timeout=0.05) as events:
+        received = []
+        while len(received) < 3:
+            for source in "cam10", "cam1/x", "cam1":
+                publisher.send(Status(source=source, state="online"))
+            try:
+                received.append(next(events).source)
+            except TimeoutError:
+                continue
+    assert set(received) == {"cam1"}
+
+
+def test_a_webcam_is_read_and_reopened(monkeypatch):
+    class Device:
+        def __init__(self, number):
+            self.shots = iter([(True, np.full((48, 64, 3), (255, 0, 0), np.uint8))] * 2)
+
+        def read(self):
+            time.sleep(0.01)
+            return next(self.shots, (False, None))
+
+        def isOpened(self):
+            return True
+
+        def release(self):
+            pass
+
+    monkeypatch.setattr(cv2, "VideoCapture", Device)
+    items = live_frames(Address("0"), Vitals())
+    online, first, second, gap, offline, _, third = (next(items) for _ in range(7))
+    assert (online, gap, offline.state) == (Notice("online"), Break(), "offline")
+    assert first.time == 0 < second.time < third.time
+    assert first.pixels(View(8, 8, "rgb", 1))[:, 0, 0].tolist() == [0, 0, 255]
+
+
+def test_light_processes_stay_light():
+    for module, heavy in [
+        ("cli.app", "numpy"),
+        ("events.subscriber", "numpy"),
+        ("live.capture", "numba"),
+        ("live.capture", "cv2"),
+        ("live.encoder", "sklearn"),
+    ]:
+        check = f"import sys, streamer.{module}; sys.exit({heavy!r} in sys.modules)"
+        assert subprocess.run([sys.executable, "-c", check]).returncode == 0, (module, heavy)
