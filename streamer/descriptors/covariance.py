@@ -30,6 +30,10 @@ class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"
     def lead(self) -> int:
         return 1 if self.features == "motion" else 0
 
+    @property
+    def colour(self) -> Literal["grey", "yuv"]:
+        return "grey" if self.features == "motion" else "yuv"
+
     def cell_sums(self, frames: Pixels, times: Floats, rate: float) -> Floats:
         _, _, height, width = frames.shape
         is_motion = self.features == "motion"
@@ -42,12 +46,14 @@ class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"
         sums = np.empty((*shape, d * (d + 1) // 2), np.float32)
         # One layout, so that one compiled version serves all callers.
         frames = np.require(frames, requirements=["C", "W"])
-        greys = pixel_features.even_contrast(frames[:, 0]) if is_motion else frames
+        greys = np.empty((len(frames) * is_motion, *planes.shape[2:]), np.float32)
+        for frame, grey in zip(frames, greys, strict=False):
+            pixel_features.even_contrast(frame[0], grey)
         seconds = np.maximum(np.diff(times), 0.25 / rate).tolist()
         for step in range(len(frames) - self.lead):
             layer, level = divmod(step, self.depth)
             if is_motion:
-                pixel_features.motion(greys[step], greys[step + 1], seconds[step], planes[level])
+                pixel_features.motion(greys[step], greys[step + 1], width, seconds[step], planes[level])
             else:
                 pixel_features.appearance(frames[step], planes[level])
             if level == self.depth - 1:

@@ -5,7 +5,7 @@ A frame is tiled into square cells. `depth` frames make a layer of cells, and a 
 """
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 import numpy as np
@@ -34,9 +34,13 @@ class CubeDescriptor(
     def lead(self) -> int:
         """How many earlier frames the features of a frame look at."""
 
+    @property
+    def colour(self) -> Literal["grey", "yuv"]:
+        return "grey"
+
     @abstractmethod
     def cell_sums(self, frames: Pixels, times: Floats, rate: float) -> Floats:
-        """Sums (layers, rows, columns, length) over YUV frames (lead + layers·depth, 3, h, w)."""
+        """Sums (layers, rows, columns, length) over frames (lead + layers·depth, planes, h, w)."""
 
     @abstractmethod
     def points(self, cubes: Floats) -> Floats:

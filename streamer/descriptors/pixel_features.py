@@ -5,7 +5,6 @@ rounded up to whole lanes. They are scaled to be of order 1, and compressed by a
 that a few strong edges or fast pixels do not rule a cube.
 """
 
-import cv2
 import numpy as np
 
 from streamer.arrays import Floats, Pixels
@@ -16,22 +15,60 @@ APPEARANCE_FEATURES = 11
 MOTION_FEATURES = 12
 
 _BORDER = 2
-_CONTRAST_SIGMA, _CONTRAST, _FAINT = 4.0, 24.0, 4.0
+_CONTRAST, _FAINT = 24.0, 4.0
+_BLUR = np.exp(-0.5 * np.square(np.arange(-16, 17, dtype=np.float32) / 4))
+_BLUR /= _BLUR.sum()
 _GREY_NOISE = 1.0
 _FLOW_NOISE = 0.02
 _FLOW_DAMPING = 2.0
 """Added to the structure tensor, so that flat regions have no flow instead of any."""
 
 
-def even_contrast(greys: Pixels) -> Floats:
-    """Frames with the same contrast everywhere, so that motion looks alike in sun, dusk and rain."""
+@inlined
+def _local_means(plane: Floats, width: int, means: Floats) -> None:
+    """A Gaussian blur with mirrored borders."""
+    height, reach = len(plane), len(_BLUR) // 2
+    line = np.zeros(plane.shape[1] + 2 * reach, np.float32)
+    rows, columns = np.empty(height + 2 * reach, np.intp), np.empty(width + 2 * reach, np.intp)
+    for places, length in (rows, height), (columns, width):
+        for place in range(len(places)):
+            places[place] = abs((place - reach + length - 1) % (2 * length - 2) - length + 1)
+    for y in range(height):
+        for x in range(0, width, LANES):
+            mean = splat(0, plane)
+            for tap in range(len(_BLUR)):
+                mean += _BLUR[tap] * load(plane, (rows[y + tap], x))
+            store(line, (reach + x,), mean)
+        for offset in range(reach):
+            for place in offset, reach + width + offset:
+                line[place] = line[reach + columns[place]]
+        for x in range(0, width, LANES):
+            mean = splat(0, plane)
+            for tap in range(len(_BLUR)):
+                mean += _BLUR[tap] * load(line, (x + tap,))
+            store(means, (y, x), mean)
 
-    def local_means(planes: Floats) -> Floats:
-        return np.stack([cv2.GaussianBlur(plane, (0, 0), _CONTRAST_SIGMA) for plane in planes])
 
-    detail = greys.astype(np.float32)
-    detail -= local_means(detail)
-    return detail * (_CONTRAST / (np.sqrt(local_means(detail * detail)) + _FAINT))
+@kernel
+def even_contrast(grey: Pixels, out: Floats) -> None:
+    """Give a frame the same contrast everywhere, so that motion looks alike in sun, dusk and rain."""
+    height, width = grey.shape
+    planes = np.zeros((2, height, out.shape[1]), np.float32)
+    values, means = planes[0], planes[1]
+    for y in range(height):
+        for x in range(width):
+            values[y, x] = grey[y, x]
+    for is_second_pass in range(2):
+        _local_means(values, width, means)
+        for y in range(height):
+            for x in range(0, width, LANES):
+                if is_second_pass:
+                    contrast = sqrt(load(means, (y, x))) + _FAINT
+                    store(out, (y, x), load(out, (y, x)) * _CONTRAST / contrast)
+                else:
+                    detail = load(values, (y, x)) - load(means, (y, x))
+                    store(out, (y, x), detail)
+                    store(values, (y, x), detail * detail)
 
 
 @inlined
@@ -148,9 +185,9 @@ def _flow(grey: Floats, width: int, flow: Floats) -> None:
 
 
 @kernel
-def motion(earlier: Floats, later: Floats, seconds: float, out: Floats) -> None:
+def motion(earlier: Floats, later: Floats, width: int, seconds: float, out: Floats) -> None:
     """Change, flow, the flow's derivatives (motion boundaries) and the edges that carry them."""
-    height, width = later.shape
+    height = len(later)
     planes = np.zeros((4, height + 2 * _BORDER, out.shape[2] + 2 * _BORDER), np.float32)
     grey, flow = planes[:2], planes[2:]
     per_tenth_second = np.float32(0.1 / seconds)

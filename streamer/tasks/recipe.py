@@ -50,7 +50,7 @@ class ChannelSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
     @property
     def view(self) -> View:
-        return View(*self.size, "yuv", self.rate)
+        return View(*self.size, self.descriptor.colour, self.rate)
 
 
 class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

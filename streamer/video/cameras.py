@@ -136,7 +136,7 @@ class _Camera:
             while (shot := device.read())[0]:
                 self._vitals.allow(_READ_TIMEOUT + _GRACE)
                 picture = av.VideoFrame.from_ndarray(shot[1], "bgr24")  # type: ignore[arg-type]
-                yield from self._timeline.place(picture, time.monotonic(), 1 / 30)
+                yield from self._timeline.place(picture, time.monotonic(), 1, 1 / 30)
         finally:
             device.release()
 

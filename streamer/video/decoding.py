@@ -87,7 +87,7 @@ def decode(
                 damage.found(timeline.end)
             for picture in pictures:
                 joining, stamp = False, picture.dts if by_decode_time else picture.pts
-                yield from timeline.place(picture, None if stamp is None else stamp * tick, period)
+                yield from timeline.place(picture, stamp, tick, period)
                 yield from damage.decoded_until(timeline.end)
     except av.FFmpegError:
         yield from damage.report()

@@ -5,10 +5,19 @@ from collections import defaultdict
 import av
 import numpy as np
 from av.sidedata.sidedata import Type as SideData
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
 from streamer.arrays import Pixels
 from streamer.video.hops import View
+
+
+# Grey is the Y of YUV. FFmpeg's own grey format has another range, and costs more to make.
+_FORMATS = {"grey": "yuv420p", "yuv": "yuv444p", "rgb": "rgb24"}
+
+
+def _pixels_of(plane: VideoPlane) -> Pixels:
+    return np.ndarray((plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1))
 
 
 class Renderer:
@@ -24,18 +33,22 @@ class Renderer:
         self._scalers: defaultdict[View, VideoReformatter] = defaultdict(VideoReformatter)
 
     def render(self, picture: av.VideoFrame, view: View) -> Pixels:
-        """Planes of shape (3, height, width), as a player would show them."""
+        """Planes of shape (planes, height, width), as a player would show them."""
         size = (view.height, view.width) if self._transposed else (view.width, view.height)
-        is_yuv = view.colour == "yuv"
         small = self._scalers[view].reformat(
             picture,
             *size,
-            format="yuv444p" if is_yuv else "rgb24",
+            format=_FORMATS[view.colour],
             interpolation=Interpolation.AREA,
-            dst_color_range=ColorRange.MPEG if is_yuv else ColorRange.JPEG,
+            dst_color_range=ColorRange.JPEG if view.colour == "rgb" else ColorRange.MPEG,
             threads=1,
         )
-        planes = small.to_ndarray() if is_yuv else small.to_ndarray().transpose(2, 0, 1)
+        if view.colour == "rgb":
+            planes = small.to_ndarray().transpose(2, 0, 1)
+        elif view.colour == "yuv":
+            planes = np.stack([_pixels_of(plane) for plane in small.planes])
+        else:
+            planes = _pixels_of(small.planes[0])[None]
         planes = planes.mT if self._transposed else planes
         return planes[:, :: self._y_step, :: self._x_step]  # type: ignore[return-value]
 

@@ -13,7 +13,7 @@ class View(msgspec.Struct, frozen=True, array_like=True):
 
     width: int
     height: int
-    colour: Literal["yuv", "rgb"]
+    colour: Literal["grey", "yuv", "rgb"]
     rate: float
 
 
@@ -26,7 +26,7 @@ class Slab(msgspec.Struct, frozen=True, array_like=True):
 
     view: View
     frames: Pixels
-    """Shape (n, 3, height, width)."""
+    """Shape (n, planes, height, width): one plane for grey, else three."""
     times: Floats
     """When each frame was really taken: up to half a period off the view's grid."""
 

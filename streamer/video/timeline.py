@@ -41,12 +41,11 @@ class Timeline:
         self._renderer = None
 
     def place(
-        self, picture: av.VideoFrame, stamp: float | None, period: float
+        self, picture: av.VideoFrame, ticks: float | None, tick: float, period: float
     ) -> Iterator[Frame | Break]:
-        """`period` is the declared time between frames, for when stamps are missing."""
+        """Stamps count `tick`s of a second. Without one, frames are the declared `period` apart."""
         running = self._renderer is not None
-        if stamp is None:
-            stamp = (self.origin or 0) + self._time + period * running
+        stamp = (self.origin or 0) + self._time + period * running if ticks is None else ticks * tick
         step = stamp - self.origin - self._time if self.origin is not None else 0
         jumped = running and not -_LONGEST_STUTTER <= step <= LONGEST_GAP
         if self.origin is None or (jumped and (step < 0 or self._clock)):
@@ -61,6 +60,6 @@ class Timeline:
         else:
             self.step = step
         self._time = round(stamp - self.origin, 6)
-        declared = picture.duration * float(picture.time_base or 0) if picture.duration else 0
+        declared = picture.duration * tick
         self.end = self._time + min(declared or self.step or period, LONGEST_GAP)
         yield Frame(picture, self._renderer, self._time, self.end)

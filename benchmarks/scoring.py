@@ -1,0 +1,64 @@
+"""What `score` and `train` cost, as whole processes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+from benchmarks.harness import CACHE, DATA, ROOT, STREAMER, header, model, row, run, street
+
+BARE_DECODE = "import av, sys\nfor frame in av.open(sys.argv[1]).decode(video=0): pass"
+
+
+def against_decoding():
+    """CPU seconds of `score` beside a bare PyAV decode loop."""
+    header("Footage", "Decoding", "`score --jobs 1`", "Ratio", "`score`", "Ratio")
+    for size, seconds in ("1920x1080", 240), ("640x360", 900):
+        video = street(size, seconds)
+        bare = run(sys.executable, "-c", BARE_DECODE, video).cpu
+        command = *STREAMER, "score", video, "--model", model("ucf101-9")
+        costs = run(*command, "--jobs", 1).cpu, run(*command).cpu
+        cells = (cell for cost in costs for cell in (f"{cost:.1f}", f"{cost / bare:.2f}×"))
+        row(f"{size}, {seconds // 60} min", f"{bare:.1f}", *cells)
+
+
+def against_libraries():
+    """CPU milliseconds per second of 640×360 video, start-up aside, beside the assembled recipe."""
+    trained = model("ucf101-9")
+
+    def slope(command, short, long):
+        costs = [run(*command(street("640x360", length)), cwd=ROOT).cpu for length in (short, long)]
+        return 1000 * (costs[1] - costs[0]) / (long - short)
+
+    bare = slope(lambda video: (sys.executable, "-c", BARE_DECODE, video), 2, 240)
+    ours = slope(lambda video: (*STREAMER, "score", video, "-m", trained, "-j", 1), 2, 240)
+    peer = slope(lambda video: (sys.executable, "-m", "benchmarks.peer_recipe", video, trained), 2, 60)
+    header("", "OpenCV, scikit-image, pyRiemann", "streamer", "Faster by")
+    for name, floor in ("In all", 0), ("Beyond decoding", bare):
+        row(name, f"{peer - floor:.1f}", f"{ours - floor:.1f}", f"{(peer - floor) / (ours - floor):.1f}×")
+
+
+def _first_label(**environment):
+    command = [*STREAMER, "score", street("640x360", 900), "--model", model("ucf101-9")]
+    start = time.perf_counter()
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | environment
+    ) as process:
+        process.stdout.readline()
+        process.kill()
+        return time.perf_counter() - start
+
+
+def waiting():
+    """Seconds on the clock."""
+    header("Wait", "Seconds")
+    row("`--help`", f"{min(run(*STREAMER, '--help').wall for _ in range(5)):.2f}")
+    row("First label of `score`", f"{min(_first_label() for _ in range(3)):.1f}")
+    with tempfile.TemporaryDirectory() as empty:
+        row("The same, compiling every kernel", f"{_first_label(NUMBA_CACHE_DIR=empty):.1f}")
+    training = run(*STREAMER, "train", DATA / "ucsd-traffic", "-o", CACHE / "ucsd-traffic-fast.model")
+    row("`train` on ucsd-traffic (22 min of video, 4 folds and the final fit)", f"{training.wall:.0f}")
+
+
+PARTS = [against_decoding, against_libraries, waiting]
