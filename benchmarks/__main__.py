@@ -6,11 +6,13 @@ from importlib import import_module
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-SUITES = ["scoring", "accuracy"]
+SUITES = ["scoring", "accuracy", "deep"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; SUITE.PART runs one part")
+    parser.add_argument(
+        "suites", nargs="*", help=f"of {', '.join(SUITES)}; SUITE.PART runs one part"
+    )
     for name in parser.parse_args().suites or SUITES:
         suite, _, part = name.partition(".")
         module = import_module(f"benchmarks.{suite}")

@@ -11,17 +11,19 @@ from benchmarks.harness import DATA, SCENE_SETS, STREAMER, header, index, model,
 from streamer.batch.dataset import load_items
 from streamer.batch.describing import DescribedItems
 from streamer.batch.fitting import fit_labeller, judge_item
+from streamer.batch.lesson import frozen_lesson
 from streamer.batch.progress import Progress
 from streamer.batch.splits import Split, held_out_splits
 from streamer.batch.workers import local_workers
 from streamer.learn.report import Report
-from streamer.tasks.recipe import load_recipe
+from streamer.tasks.cookbook import load_recipe
 
 
 @cache
 def described(data, recipe="fast"):
     with local_workers(None) as workers:
-        return DescribedItems(load_items(DATA / data), load_recipe(recipe), workers, Progress())
+        lesson = frozen_lesson(load_recipe(recipe))
+        return DescribedItems(load_items(DATA / data), *lesson[:2], workers, Progress())
 
 
 def verdicts(data, splits):
@@ -45,7 +47,15 @@ def few_shot(data, shots=5):
 
 def scenes():
     """Percent of clips, on each set's own folds."""
-    header("Data", "Accuracy", "95% interval", "Named right", "Windows", "First fold", "5 clips a class (named right)")
+    header(
+        "Data",
+        "Accuracy",
+        "95% interval",
+        "Named right",
+        "Windows",
+        "First fold",
+        "5 clips a class (named right)",
+    )
     for name in SCENE_SETS[0], "ucsd-traffic/by-hour.csv", *SCENE_SETS[1:]:
         data = described(name)
         splits = held_out_splits(data.items)
@@ -54,7 +64,13 @@ def scenes():
         first = Report.of(found[: len(splits[0].test)]).accuracy if name in SCENE_SETS else None
         figures = map(percent, (full.named_right, full.window_accuracy, first))
         interval = "–".join(map(percent, full.interval))
-        row(name, percent(full.accuracy), interval, *figures, f"{percent(few.accuracy)} ({percent(few.named_right)})")
+        row(
+            name,
+            percent(full.accuracy),
+            interval,
+            *figures,
+            f"{percent(few.accuracy)} ({percent(few.named_right)})",
+        )
 
 
 def unknown():
@@ -63,14 +79,26 @@ def unknown():
     for path in sorted((DATA / "camera-videos").glob("*.m*")):
         lines = run(*STREAMER, "score", path, "-m", model("ucsd-traffic")).output.splitlines()
         labels = [json.loads(line)["label"] for line in lines]
-        row("ucsd-traffic", f"{path.stem}, {len(labels)} windows", percent(labels.count("unknown") / len(labels)))
+        row(
+            "ucsd-traffic",
+            f"{path.stem}, {len(labels)} windows",
+            percent(labels.count("unknown") / len(labels)),
+        )
     for name in SCENE_SETS[:2]:
         data, splits = described(name), []
         for label in sorted({each["label"] for each in index(name)}):
-            others = [n for n, item in enumerate(data.items) if item.label != label and item.fold in "01"]
-            splits.append(Split(others, [n for n, item in enumerate(data.items) if item.label == label]))
+            others = [
+                n for n, item in enumerate(data.items) if item.label != label and item.fold in "01"
+            ]
+            splits.append(
+                Split(others, [n for n, item in enumerate(data.items) if item.label == label])
+            )
         called = np.mean([verdict.named == "unknown" for verdict in verdicts(data, splits)])
-        row(f"{name}, two folds, less one class", "the clips of that class, each in turn", percent(called))
+        row(
+            f"{name}, two folds, less one class",
+            "the clips of that class, each in turn",
+            percent(called),
+        )
 
 
 PARTS = [scenes, unknown]

@@ -56,8 +56,21 @@ def ffmpeg(*arguments):
 def street(size, seconds):
     """The `vtest` clip, scaled and looped: 25 fps, libx264 veryfast."""
     source, scaling = DATA / "camera-videos" / "vtest.mp4", f"scale={size},fps=25"
-    once = ffmpeg("-i", source, "-vf", scaling, "-an", "-c:v", "libx264", "-preset", "veryfast", CACHE / f"{size}.mp4")
-    return ffmpeg("-stream_loop", -1, "-i", once, "-t", seconds, "-c", "copy", CACHE / f"{size}-{seconds}.mp4")
+    once = ffmpeg(
+        "-i",
+        source,
+        "-vf",
+        scaling,
+        "-an",
+        "-c:v",
+        "libx264",
+        "-preset",
+        "veryfast",
+        CACHE / f"{size}.mp4",
+    )
+    return ffmpeg(
+        "-stream_loop", -1, "-i", once, "-t", seconds, "-c", "copy", CACHE / f"{size}-{seconds}.mp4"
+    )
 
 
 def model(data_set, recipe="fast"):

@@ -44,11 +44,20 @@ def motion(earlier, later):
     u, v = np.array([xy * yt - yy * xt, xy * xt - xx * yt]) / (xx * yy - xy * xy)
     bends = [sobel(each, *order) for each in (u, v) for order in ((1, 0), (0, 1))]
     moving = u, v, abs(u), abs(v), *bends, np.linalg.norm(bends, axis=0)
-    return [abs(root(dt)) / 3, *(root(m, 0.02) for m in moving), abs(root(dx)) / 3, abs(root(dy)) / 3]
+    return [
+        abs(root(dt)) / 3,
+        *(root(m, 0.02) for m in moving),
+        abs(root(dx)) / 3,
+        abs(root(dy)) / 3,
+    ]
 
 
 def corners(shape, side, stride):
-    return [(y, x) for y in range(0, shape[-2] - side + 1, stride) for x in range(0, shape[-1] - side + 1, stride)]
+    return [
+        (y, x)
+        for y in range(0, shape[-2] - side + 1, stride)
+        for x in range(0, shape[-1] - side + 1, stride)
+    ]
 
 
 def covariance_points(layers, side, stride):
@@ -74,7 +83,10 @@ def subspace_points(volume):
     codes = np.array([planes(axis).astype(int) + 59 * axis for axis in range(3)])
     places = corners(volume.shape, 10, 10)
     histograms = [
-        [np.bincount(codes[:, t : t + 2, y : y + 10, x : x + 10].ravel(), minlength=177) for t in range(0, 10, 2)]
+        [
+            np.bincount(codes[:, t : t + 2, y : y + 10, x : x + 10].ravel(), minlength=177)
+            for t in range(0, 10, 2)
+        ]
         for y, x in places
     ]
     return np.linalg.qr(np.sqrt(histograms).mT).Q, np.array([y // 20 for y, _ in places])
@@ -83,7 +95,7 @@ def subspace_points(volume):
 def vlad_sums(points, regions, book):
     atoms = book["atoms"]
     if points.ndim == 2:
-        points = points @ book["whitening"]
+        points = points @ book["projection"]
         nearest = (np.square(atoms).sum(axis=1) - 2 * points @ atoms.T).argmin(axis=1)
         differences = points - atoms[nearest]
     else:
@@ -132,7 +144,11 @@ def main(video, model):
     with zipfile.ZipFile(model) as archive:
         labeller = json.loads(archive.read("manifest.json"))["labeller"]
         books = [
-            {key: np.load(archive.open(book[key])) for key in ("atoms", "whitening", "reference") if book[key]}
+            {
+                key: np.load(archive.open(book[key]))
+                for key in ("atoms", "projection", "reference")
+                if book[key]
+            }
             for book in labeller["codebooks"]
         ]
         weights = np.load(archive.open(labeller["classifier"]["weights"]))
@@ -147,7 +163,9 @@ def main(video, model):
         )
         sums = [vlad_sums(*points, book) for points, book in zip(described, books, strict=True)]
         if before:
-            window = np.concatenate([code(a + b, book) for a, b, book in zip(before, sums, books, strict=True)])
+            window = np.concatenate(
+                [code(a + b, book) for a, b, book in zip(before, sums, books, strict=True)]
+            )
             print((weights @ window.astype(np.float32)).argmax())
         before = sums
 

@@ -33,10 +33,17 @@ def against_libraries():
 
     bare = slope(lambda video: (sys.executable, "-c", BARE_DECODE, video), 2, 240)
     ours = slope(lambda video: (*STREAMER, "score", video, "-m", trained, "-j", 1), 2, 240)
-    peer = slope(lambda video: (sys.executable, "-m", "benchmarks.peer_recipe", video, trained), 2, 60)
+    peer = slope(
+        lambda video: (sys.executable, "-m", "benchmarks.peer_recipe", video, trained), 2, 60
+    )
     header("", "OpenCV, scikit-image, pyRiemann", "streamer", "Faster by")
     for name, floor in ("In all", 0), ("Beyond decoding", bare):
-        row(name, f"{peer - floor:.1f}", f"{ours - floor:.1f}", f"{(peer - floor) / (ours - floor):.1f}×")
+        row(
+            name,
+            f"{peer - floor:.1f}",
+            f"{ours - floor:.1f}",
+            f"{(peer - floor) / (ours - floor):.1f}×",
+        )
 
 
 def _first_label(**environment):
@@ -57,8 +64,13 @@ def waiting():
     row("First label of `score`", f"{min(_first_label() for _ in range(3)):.1f}")
     with tempfile.TemporaryDirectory() as empty:
         row("The same, compiling every kernel", f"{_first_label(NUMBA_CACHE_DIR=empty):.1f}")
-    training = run(*STREAMER, "train", DATA / "ucsd-traffic", "-o", CACHE / "ucsd-traffic-fast.model")
-    row("`train` on ucsd-traffic (22 min of video, 4 folds and the final fit)", f"{training.wall:.0f}")
+    training = run(
+        *STREAMER, "train", DATA / "ucsd-traffic", "-o", CACHE / "ucsd-traffic-fast.model"
+    )
+    row(
+        "`train` on ucsd-traffic (22 min of video, 4 folds and the final fit)",
+        f"{training.wall:.0f}",
+    )
 
 
 PARTS = [against_decoding, against_libraries, waiting]

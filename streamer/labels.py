@@ -1,4 +1,14 @@
-"""The one label that is not a class."""
+"""The kinds of thing that are labelled, and the one label that is not a class."""
+
+from streamer.errors import StreamerError
 
 UNKNOWN = "unknown"
 """Given to footage that is like nothing the model was taught; in data, marks items of no class."""
+
+TASKS = "scene", "face", "pose"
+
+
+def check_task(task: str | None) -> str | None:
+    if task is not None and task.lower() not in TASKS:
+        raise StreamerError(f"--task must be one of {', '.join(TASKS)}, not {task}")
+    return task and task.lower()

@@ -2,11 +2,14 @@
 
 import contextlib
 import difflib
+import fcntl
+import hashlib
 import os
 import re
 import secrets
 import tomllib
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -78,6 +81,7 @@ def _explained(message: str, shape: type) -> str:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is whole and on disk."""
+    path = path.resolve() if path.is_symlink() else path
     draft = path.with_name(f".{secrets.token_hex(6)}.part")
     with naming(path):
         try:
@@ -90,6 +94,29 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def editing(path: Path) -> Iterator[None]:
+    """Wait for any other edit in the file's folder, so that neither is lost."""
+    with naming(path.parent):
+        folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
+
+
+class Blob:
+    """A file in another format, to be kept whole inside one of ours."""
+
+    def __init__(self, content: bytes, suffix: str) -> None:
+        self.content, self.suffix = content, suffix
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
 
 
 def shipped(folder: str) -> Path:

@@ -26,7 +26,9 @@ def matrix_function(function, matrix):
 
 def svec(matrix):
     d = len(matrix)
-    return np.array([matrix[i, j] * (1 if i == j else 2**0.5) for i in range(d) for j in range(i, d)])
+    return np.array(
+        [matrix[i, j] * (1 if i == j else 2**0.5) for i in range(d) for j in range(i, d)]
+    )
 
 
 def grassmann_log(base, point):
@@ -86,10 +88,14 @@ def moments(points, atoms, metric):
     nearest = [np.argmin([distance(atom, point, metric) for atom in atoms]) for point in points]
     rows = []
     for number, atom in enumerate(atoms):
-        members = [difference(atom, p, metric) for p, i in zip(points, nearest, strict=True) if i == number]
+        members = [
+            difference(atom, p, metric) for p, i in zip(points, nearest, strict=True) if i == number
+        ]
         psi = np.array(members or [0 * direction(atom, points[0], metric)])
         spread = np.mean(psi**2, axis=0)
-        skew = np.where(spread < 1e-12, 0, np.mean(psi**3, axis=0) / np.maximum(spread, 1e-12) ** 1.5)
+        skew = np.where(
+            spread < 1e-12, 0, np.mean(psi**3, axis=0) / np.maximum(spread, 1e-12) ** 1.5
+        )
         rows.append((len(members), psi.sum(axis=0), spread, skew))
     return [np.array(column) for column in zip(*rows, strict=True)]
 
@@ -119,7 +125,9 @@ def appearance_features(frame):
     y, u, v = frame.astype(float)
     dx, dy = _gradient(y)
     edges = dx, dy, dx + dy, dx - dy, _filtered(y, [1, -2, 1], 1), _filtered(y, [1, -2, 1], 0)
-    return np.array([y / 32, u / 8 - 16, v / 8 - 16, _root(dx), _root(dy), *(abs(_root(e)) for e in edges)])
+    return np.array(
+        [y / 32, u / 8 - 16, v / 8 - 16, _root(dx), _root(dy), *(abs(_root(e)) for e in edges)]
+    )
 
 
 def motion_features(earlier, later, seconds):
@@ -150,13 +158,17 @@ def gaussian_embedding(samples, ridge):
 
 def lbp_top_bins(volume, t, radius, tolerance):
     """The bin of every pixel of frame t in the planes XY, XT and YT, shape (3, height, width)."""
-    uniform = [c for c in range(256) if sum((c >> i & 1) != (c >> (i + 1) % 8 & 1) for i in range(8)) <= 2]
+    uniform = [
+        c for c in range(256) if sum((c >> i & 1) != (c >> (i + 1) % 8 & 1) for i in range(8)) <= 2
+    ]
     bins = np.array([uniform.index(code) if code in uniform else 58 for code in range(256)])
     y, x = np.indices(volume.shape[1:])
     codes = np.zeros((3, *y.shape), int)
     for bit in range(8):
         c, s = np.cos(bit * np.pi / 4), np.sin(bit * np.pi / 4)
-        for plane, (dt, dy, dx) in enumerate([(0, -s, c), (-s * radius, 0, c), (-s * radius, c, 0)]):
+        for plane, (dt, dy, dx) in enumerate(
+            [(0, -s, c), (-s * radius, 0, c), (-s * radius, c, 0)]
+        ):
             where = [np.full(y.shape, t + dt), y + dy, x + dx]
             neighbour = ndimage.map_coordinates(volume.astype(float), where, order=1, mode="mirror")
             codes[plane] += (neighbour >= volume[t] - tolerance) << bit

@@ -1,6 +1,7 @@
 """Running streamer, ffmpeg and an RTSP server as a user would."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import shutil
@@ -21,7 +22,14 @@ PATIENCE = 120
 def need(present, reason):
     """Skip for a user who lacks something, but never in CI."""
     if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        if os.environ.get("CI"):
+            pytest.fail(reason)
+        pytest.skip(reason, allow_module_level=True)
+
+
+def require(module):
+    need(importlib.util.find_spec(module), f"needs {module}, from one of the extras")
+    return importlib.import_module(module)
 
 
 def shared(name):
@@ -48,6 +56,11 @@ def refusal(*arguments, code=2, **options):
 
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
+
+
+def windows(events):
+    """Without what differs from run to run."""
+    return [{**event, "run": None, "time": None} for event in events if event["kind"] == "window"]
 
 
 @contextlib.contextmanager
@@ -92,7 +105,10 @@ class RtspServer:
     """mediamtx on loopback, with clips published to it in a loop."""
 
     def __init__(self, folder, password=None):
-        need(shutil.which("mediamtx") and ffmpeg_installed(), "needs the mediamtx and ffmpeg programs")
+        need(
+            shutil.which("mediamtx") and ffmpeg_installed(),
+            "needs the mediamtx and ffmpeg programs",
+        )
         self.port, self._config = free_port(), folder / f"mediamtx-{id(self)}.yml"
         self._processes = contextlib.ExitStack()
         unused = "api", "metrics", "pprof", "playback", "rtmp", "hls", "webrtc", "srt"

@@ -13,8 +13,12 @@ from streamer.geometry import distances, metric_named
 @pytest.mark.parametrize("higher_order", [False, True])
 def test_vlad_matches_the_formulas(metric, higher_order):
     training, sets = random_points(metric, 60), [random_points(metric, n, seed=n) for n in (1, 25)]
-    coder = RVLAD(metric=metric, n_atoms=3, higher_order=higher_order, random_state=0).fit([training])
-    expected = [naive.vlad(each, coder.atoms_, metric, training if higher_order else None) for each in sets]
+    coder = RVLAD(metric=metric, n_atoms=3, higher_order=higher_order, random_state=0).fit(
+        [training]
+    )
+    expected = [
+        naive.vlad(each, coder.atoms_, metric, training if higher_order else None) for each in sets
+    ]
     assert_allclose(coder.transform(sets), expected, atol=1e-6)
 
 

@@ -28,15 +28,22 @@ def video(frames, height, width, seed=0):
 @given(size=sizes, cell=st.integers(3, 6), seed=seeds)
 def test_covariances_from_cell_sums_equal_those_from_pixels(features, size, cell, seed):
     frames, times = video(5, *size, seed), np.array([0, 0.08, 0.2, 0.28, 0.4])
-    stream = CubeStream(CubeCovariance(features=features, cell=cell, cube=2, depth=2, layers=2, every=2), 10, 4)
+    stream = CubeStream(
+        CubeCovariance(features=features, cell=cell, cube=2, depth=2, layers=2, every=2), 10, 4
+    )
     stream.remember(frames[:1], times[:1])
     if features == "motion":
-        planes = [naive.motion_features(*frames[t - 1 : t + 1], times[t] - times[t - 1]) for t in range(1, 5)]
+        planes = [
+            naive.motion_features(*frames[t - 1 : t + 1], times[t] - times[t - 1])
+            for t in range(1, 5)
+        ]
     else:
         planes = [naive.appearance_features(frame) for frame in frames[1:]]
     planes = np.stack(planes, axis=1)
     expected = [
-        naive.gaussian_embedding(planes[..., y : y + 2 * cell, x : x + 2 * cell].reshape(len(planes), -1), 0.05)
+        naive.gaussian_embedding(
+            planes[..., y : y + 2 * cell, x : x + 2 * cell].reshape(len(planes), -1), 0.05
+        )
         for y in range(0, size[0] - 2 * cell + 1, cell)
         for x in range(0, size[1] - 2 * cell + 1, cell)
     ]
@@ -60,7 +67,9 @@ def test_spatial_histogram_has_the_counts_of_scikit_image():
     frames = np.random.default_rng(0).integers(0, 256, (3, 3, 60, 60), np.uint8)
     sums = LbpTop(cell=20, tolerance=0).cell_sums(frames, np.arange(3) / 10, 10)
     codes = local_binary_pattern(frames[1, 0], 8, 1, "nri_uniform")[20:40, 20:40]
-    assert sorted(sums[0, 1, 1, :59]) == sorted(np.bincount(codes.astype(int).ravel(), minlength=59))
+    assert sorted(sums[0, 1, 1, :59]) == sorted(
+        np.bincount(codes.astype(int).ravel(), minlength=59)
+    )
 
 
 def test_a_subspace_spans_its_histograms():

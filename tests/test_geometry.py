@@ -12,7 +12,12 @@ from pyriemann.geometry.mean import gmean as peer_mean
 from streamer.geometry import distances, mean, metric_named, symmetric
 
 seeds = st.integers(0, 2**16)
-PEER_NAMES = {"airm": "riemann", "stein": "logdet", "jeffrey": "kullback_sym", "logeuclid": "logeuclid"}
+PEER_NAMES = {
+    "airm": "riemann",
+    "stein": "logdet",
+    "jeffrey": "kullback_sym",
+    "logeuclid": "logeuclid",
+}
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -35,8 +40,16 @@ def test_distances_and_means_match_pyriemann(metric, d):
 
 
 def test_grassmann_distances_and_logarithms_match_pymanopt():
-    X, manifold, metric = random_points("grassmann", 8, 20, 4), Grassmann(20, 4), metric_named("grassmann")
-    assert_allclose(distances(X[1:], X[:1], "grassmann")[:, 0], [manifold.dist(X[0], x) for x in X[1:]], rtol=1e-8)
+    X, manifold, metric = (
+        random_points("grassmann", 8, 20, 4),
+        Grassmann(20, 4),
+        metric_named("grassmann"),
+    )
+    assert_allclose(
+        distances(X[1:], X[:1], "grassmann")[:, 0],
+        [manifold.dist(X[0], x) for x in X[1:]],
+        rtol=1e-8,
+    )
     logs = metric.directions(metric.space(X[1:]), metric.space(X[:1]), np.zeros(7, int))
     assert_allclose(logs.reshape(7, 4, 20).mT, [manifold.log(X[0], x) for x in X[1:]], atol=1e-8)
 
@@ -80,14 +93,20 @@ def test_no_nearby_point_is_more_central_than_the_mean(metric, seed):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_nearest_agrees_with_the_table_of_distances(metric):
-    geometry, X, Y = metric_named(metric), random_points(metric, 100), random_points(metric, 12, seed=1)
+    geometry, X, Y = (
+        metric_named(metric),
+        random_points(metric, 100),
+        random_points(metric, 12, seed=1),
+    )
     index, squared = geometry.nearest(geometry.space(X), geometry.space(Y))
     table = distances(X, Y, metric)
     assert (index == table.argmin(axis=1)).all()
     assert_allclose(squared, table.min(axis=1) ** 2, rtol=1e-8)
 
 
-@pytest.mark.parametrize("metric, factor", [("airm", 1), ("stein", 8**-0.5), ("jeffrey", 2**-0.5), ("logeuclid", 1)])
+@pytest.mark.parametrize(
+    "metric, factor", [("airm", 1), ("stein", 8**-0.5), ("jeffrey", 2**-0.5), ("logeuclid", 1)]
+)
 def test_nearly_equal_matrices_keep_their_digits(metric, factor):
     X, step = random_points(metric, 20, 13), 2.0**-24
     expected = factor * 13**0.5 * np.log1p(step)
@@ -120,14 +139,20 @@ def test_lane_kernels_on_split_repeated_and_scaled_spectra(dtype, tolerance, d, 
     X = (X * scale).astype(dtype)
     logs = [naive.matrix_function(np.log, x.astype(float)) for x in X]
     assert_allclose(symmetric.logarithms(X), logs, rtol=tolerance, atol=5 * tolerance)
-    assert_allclose(symmetric.inverses(X) @ X, np.broadcast_to(np.eye(d), X.shape), atol=5 * tolerance)
-    assert_allclose(symmetric.log_determinants(X), np.trace(logs, 0, 1, 2), rtol=tolerance, atol=10 * tolerance)
+    assert_allclose(
+        symmetric.inverses(X) @ X, np.broadcast_to(np.eye(d), X.shape), atol=5 * tolerance
+    )
+    assert_allclose(
+        symmetric.log_determinants(X), np.trace(logs, 0, 1, 2), rtol=tolerance, atol=10 * tolerance
+    )
 
 
 def test_perpendicular_subspaces_still_have_a_difference():
     metric = metric_named("projection")
     atom, point = metric.space(np.eye(4)[None, :, :2]), metric.space(np.eye(4)[None, :, 1:3])
-    assert_allclose(np.linalg.norm(metric.differences(point, atom, *metric.nearest(point, atom))), 2**0.5)
+    assert_allclose(
+        np.linalg.norm(metric.differences(point, atom, *metric.nearest(point, atom))), 2**0.5
+    )
 
 
 @pytest.mark.parametrize(
@@ -152,4 +177,6 @@ def test_float32_strided_and_read_only_arrays_work(metric):
     X = random_points(metric, 40)
     awkward = X.astype(np.float32)[::2]
     awkward.flags.writeable = False
-    assert_allclose(distances(awkward, X[1::2], metric), distances(X[::2], X[1::2], metric), rtol=1e-4)
+    assert_allclose(
+        distances(awkward, X[1::2], metric), distances(X[::2], X[1::2], metric), rtol=1e-4
+    )

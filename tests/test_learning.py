@@ -17,7 +17,9 @@ from streamer.learn.ridge import Block, Examples, fit_ridge
 def blobs(counts, length=200, strength=0.25, seed=0):
     labels = np.repeat(np.arange(len(counts)), counts)
     centres = np.random.default_rng(99).normal(size=(len(counts), length))
-    codes = strength * centres[labels] + np.random.default_rng(seed).normal(size=(len(labels), length))
+    codes = strength * centres[labels] + np.random.default_rng(seed).normal(
+        size=(len(labels), length)
+    )
     return (codes / length**0.5).astype(np.float32), labels
 
 
@@ -58,7 +60,10 @@ def test_fitting_in_shards_agrees_with_fitting_at_once(monkeypatch):
 
 
 def test_scores_are_calibrated_on_new_examples():
-    (codes, labels), (new, truth) = blobs([80] * 3, strength=0.15), blobs([700] * 3, strength=0.15, seed=1)
+    (codes, labels), (new, truth) = (
+        blobs([80] * 3, strength=0.15),
+        blobs([700] * 3, strength=0.15, seed=1),
+    )
     scores = fitted(codes, labels).probabilities(new)
     accuracy = (scores.argmax(axis=1) == truth).mean()
     assert 0.5 < accuracy < 0.9
@@ -82,7 +87,9 @@ def test_calibration_recovers_a_known_temperature():
     rng = np.random.default_rng(0)
     outputs = rng.normal(size=(4000, 3)) / 4
     labels = rng.multinomial(1, softmax(7 * outputs, axis=1)).argmax(axis=1)
-    assert calibrate(outputs, labels, np.ones(4000), np.zeros(3))[0].sharpness == pytest.approx(7, rel=0.08)
+    assert calibrate(outputs, labels, np.ones(4000), np.zeros(3))[0].sharpness == pytest.approx(
+        7, rel=0.08
+    )
 
 
 def test_novelty_keeps_new_examples_and_rare_kinds_but_not_strangers():

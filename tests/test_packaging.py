@@ -6,7 +6,9 @@ import zipfile
 
 from support import ROOT
 
-LAYERS = "compiled geometry descriptors coding learn deep video events tasks batch live web cli".split()
+LAYERS = (
+    "compiled geometry descriptors coding learn deep faces video events tasks batch live web cli".split()
+)
 
 
 def test_imports_run_one_way():
@@ -26,11 +28,19 @@ def test_the_demo_runs_from_a_wheel_with_nowhere_to_cache(tmp_path):
     for folder in [path.parent for path in site.rglob("__init__.py")]:
         (folder / "__pycache__").touch()
     (home := tmp_path / "home").touch()
-    environment = os.environ | {"PYTHONPATH": str(site), "HOME": str(home), "XDG_CACHE_HOME": str(home)}
+    environment = os.environ | {
+        "PYTHONPATH": str(site),
+        "HOME": str(home),
+        "XDG_CACHE_HOME": str(home),
+    }
     environment.pop("NUMBA_CACHE_DIR", None)
     program = "import streamer.cli as cli; print(cli.__file__); cli.main()"
     done = subprocess.run(
-        [sys.executable, "-c", program, "demo"], cwd=tmp_path, env=environment, capture_output=True, text=True
+        [sys.executable, "-c", program, "demo"],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(str(site))

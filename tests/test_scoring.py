@@ -10,7 +10,7 @@ from support import json_lines, refusal, streamer
 
 from streamer import Model, StreamerError
 from streamer.cli import footage
-from streamer.tasks.windows import WindowStream
+from streamer.tasks.points import point_windows
 from streamer.video.files import VideoFile
 from streamer.video.hops import Hop
 from streamer.video.sampling import cut_into_hops
@@ -36,9 +36,16 @@ def test_a_clip_no_longer_than_a_window_gets_one_label(model, tmp_path, seconds)
 
 def test_sliding_codes_equal_codes_from_scratch(model, snow):
     recipe, encoder = model.labeller.recipe, model.labeller.encoder
-    sliding, raw = WindowStream(recipe, encoder.summarise), WindowStream(recipe, lambda points: points)
+    sliding, raw = (
+        point_windows(recipe, None, encoder.summarise),
+        point_windows(recipe, None, lambda points: points),
+    )
     with VideoFile(snow) as video:
-        hops = [hop for hop in cut_into_hops(video.frames(), {1.0: recipe.views}) if isinstance(hop, Hop)]
+        hops = [
+            hop
+            for hop in cut_into_hops(video.frames(), {1.0: recipe.views})
+            if isinstance(hop, Hop)
+        ]
     pairs = [pair for hop in hops for pair in zip(sliding.push(hop), raw.push(hop), strict=True)]
     assert len(pairs) == 4
     for slid, kept in pairs:
@@ -68,8 +75,12 @@ def test_reencoded_footage_keeps_its_labels(model, ffmpeg, tmp_path, options):
         assert {event.label for event in model.score(copy)} == {scene}
 
 
-@pytest.mark.parametrize("picture", ["color=black", "smptebars", "color=gray,noise=alls=100:allf=t"])
-def test_black_frozen_and_noisy_video_is_unknown_with_finite_scores(model, ffmpeg, tmp_path, picture):
+@pytest.mark.parametrize(
+    "picture", ["color=black", "smptebars", "color=gray,noise=alls=100:allf=t"]
+)
+def test_black_frozen_and_noisy_video_is_unknown_with_finite_scores(
+    model, ffmpeg, tmp_path, picture
+):
     for event in model.score(ffmpeg("-f", "lavfi", "-i", picture, "-t", 2, tmp_path / "odd.mp4")):
         assert (event.label, event.score) == ("unknown", None)
         assert sum(event.scores.values()) == pytest.approx(1, abs=1e-3)
@@ -86,7 +97,15 @@ def test_json_lines_follow_the_contract(model_file, snow):
 
 
 def test_time_is_the_recording_time_plus_the_end(model, snow, ffmpeg, tmp_path):
-    dated = ffmpeg("-i", snow, "-c", "copy", "-metadata", "creation_time=2026-05-01T10:00:00Z", tmp_path / "d.mp4")
+    dated = ffmpeg(
+        "-i",
+        snow,
+        "-c",
+        "copy",
+        "-metadata",
+        "creation_time=2026-05-01T10:00:00Z",
+        tmp_path / "d.mp4",
+    )
     assert next(model.score(dated)).time == "2026-05-01T10:00:02.000Z"
 
 
@@ -100,7 +119,9 @@ def test_a_folder_is_scored_past_its_bad_files(model_file, snow, tmp_path):
         "=clips/broken.mp4: not a video, or damaged beyond reading"
     ]
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
-    assert [(row["source"], row["label"]) for row in rows] == [("'=clips/été 12:30 %d.MP4", "snow")] * 5
+    assert [(row["source"], row["label"]) for row in rows] == [
+        ("'=clips/été 12:30 %d.MP4", "snow")
+    ] * 5
 
 
 def test_existing_results_are_not_overwritten(model_file, snow, tmp_path):
@@ -112,7 +133,11 @@ def test_existing_results_are_not_overwritten(model_file, snow, tmp_path):
 def test_bad_videos_get_one_line(model_file, tmp_path, ffmpeg):
     (text := tmp_path / "notes.txt").write_text("words\n" * 500)
     sound = ffmpeg("-f", "lavfi", "-i", "sine=d=1", tmp_path / "sound.mp4")
-    for path, cause in (tmp_path / "gone.mp4", "no such file"), (text, "not a video"), (sound, "has no video stream"):
+    for path, cause in (
+        (tmp_path / "gone.mp4", "no such file"),
+        (text, "not a video"),
+        (sound, "has no video stream"),
+    ):
         assert refusal("score", path, "--model", model_file, code=1) == f"{path}: {cause}"
 
 
@@ -138,8 +163,12 @@ def test_bad_models_are_named_with_the_cause(model_file, snow, tmp_path):
         foreign: "not a streamer model",
         snow: "not a streamer model",
         rewritten(model_file, tmp_path / "newer", lambda m: m.update(version=99)): "newer streamer",
-        rewritten(model_file, tmp_path / "edited", lambda m: m["labeller"]["codebooks"].pop()): "damaged",
-        rewritten(model_file, tmp_path / "short", lambda m: m["labeller"]["classes"].extend("xy")): "damaged",
+        rewritten(
+            model_file, tmp_path / "edited", lambda m: m["labeller"]["codebooks"].pop()
+        ): "damaged",
+        rewritten(
+            model_file, tmp_path / "short", lambda m: m["labeller"]["classes"].extend("xy")
+        ): "damaged",
     }
     for path, cause in causes.items():
         with pytest.raises(StreamerError, match=f"{path}: .*{cause}"):
@@ -152,10 +181,14 @@ def test_saving_again_gives_the_same_bytes(model_file, tmp_path):
     assert (tmp_path / "copy.model").read_bytes() == model_file.read_bytes()
 
 
-@pytest.mark.parametrize("path", sorted((Path(__file__).parent / "stored").glob("*.model")), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parent / "stored").glob("*.model")), ids=lambda p: p.name
+)
 def test_models_stored_by_earlier_releases_give_the_same_scores(path):
     expected = json_lines(path.with_suffix(".jsonl").read_text())
     events = list(Model.load(path).score(path.parent / expected[0]["source"]))
-    assert [(event.model, event.label) for event in events] == [(e["model"], e["label"]) for e in expected]
+    assert [(event.model, event.label) for event in events] == [
+        (e["model"], e["label"]) for e in expected
+    ]
     for event, stored in zip(events, expected, strict=True):
         assert event.scores == pytest.approx(stored["scores"], abs=0.03)

@@ -7,19 +7,19 @@ from support import ROOT, refusal, shared, streamer
 from streamer import Model, StreamerError
 from streamer.batch import training
 from streamer.batch.dataset import Item, load_items
+from streamer.batch.lesson import frozen_lesson
 from streamer.batch.progress import Progress
 from streamer.batch.splits import held_out_splits
 from streamer.batch.table import parse_seconds
-from streamer.batch.training import Lesson
 from streamer.batch.workers import Workers
 from streamer.cli import footage
-from streamer.tasks.recipe import load_recipe
+from streamer.tasks.cookbook import load_recipe
 
 FAST = (ROOT / "configs" / "fast.toml").read_text()
 
 
 def trained(data, recipe="fast"):
-    return training.train(data, Lesson(load_recipe(str(recipe))), Workers(), Progress())
+    return training.train(data, frozen_lesson(load_recipe(str(recipe))), Workers(), Progress())
 
 
 def listing(path, rows, header="path,label"):
@@ -27,7 +27,9 @@ def listing(path, rows, header="path,label"):
     return path
 
 
-def test_train_prints_accuracy_per_class_whatever_the_number_of_workers(clips, model_file, tmp_path):
+def test_train_prints_accuracy_per_class_whatever_the_number_of_workers(
+    clips, model_file, tmp_path
+):
     done = streamer("train", clips, "-o", tmp_path / "again.model", "--jobs", 2)
     assert ["snow", "4", "100.0%"] in [line.split() for line in done.stdout.splitlines()]
     assert "Held-out accuracy: 100.0%" in done.stdout
@@ -37,22 +39,30 @@ def test_train_prints_accuracy_per_class_whatever_the_number_of_workers(clips, m
 def test_evaluate_a_model_counts_an_untaught_class_as_unknown(clips, model_file, snow, tmp_path):
     footage.write_clip(card := tmp_path / "card.mp4", [("test card", 2)], seed=0)
     data = listing(tmp_path / "test.csv", [(snow, "Snow"), (snow, "rain"), (card, "television")])
-    figures = json.loads(streamer("evaluate", data, "--model", model_file, "--json", "-j", 1).stdout)
+    figures = json.loads(
+        streamer("evaluate", data, "--model", model_file, "--json", "-j", 1).stdout
+    )
     assert (figures["accuracy"], figures["named_right"], figures["false_accepts"]) == (0.5, 0.5, 0)
     assert figures["per_class"] == {"rain": 0, "snow": 1}
     assert figures["confusion"]["rain"]["snow"] == 1
 
 
 def test_two_clips_a_class_are_enough(clips, snow, tmp_path):
-    model = trained(listing(tmp_path / "few.csv", [(p, p.parent.name) for p in clips.glob("*/[01].mp4")]))
+    model = trained(
+        listing(tmp_path / "few.csv", [(p, p.parent.name) for p in clips.glob("*/[01].mp4")])
+    )
     assert model.held_out.items == 6
     assert {event.label for event in model.score(snow)} == {"snow"}
 
 
 def test_nothing_fitted_sees_the_test_split(clips, tmp_path):
-    rows = [(p, p.parent.name, "test" if p.stem == "3" else "train") for p in sorted(clips.glob("*/*"))]
+    rows = [
+        (p, p.parent.name, "test" if p.stem == "3" else "train") for p in sorted(clips.glob("*/*"))
+    ]
     with_tests = trained(listing(tmp_path / "all.csv", rows, "path,label,split"))
-    without = trained(listing(tmp_path / "train.csv", [row[:2] for row in rows if row[2] == "train"]))
+    without = trained(
+        listing(tmp_path / "train.csv", [row[:2] for row in rows if row[2] == "train"])
+    )
     assert with_tests.held_out.items == 3
     assert with_tests.fingerprint == without.fingerprint
 
@@ -76,11 +86,18 @@ def test_footage_taught_as_unknown_is_called_unknown(clips, snow, tmp_path):
 
 @pytest.mark.parametrize("metric", ["stein", "jeffrey", "airm"])
 def test_a_recipe_file_with_cubes_that_span_hops(clips, snow, tmp_path, metric):
-    text = FAST.replace('"logeuclid"\nwhiten = true', f'"{metric}"').replace("depth = 5", "depth = 5, layers = 3")
+    text = FAST.replace('"logeuclid"\nwhiten = true', f'"{metric}"').replace(
+        "depth = 5", "depth = 5, layers = 3"
+    )
     (recipe := tmp_path / "mine.toml").write_text(text)
-    model = trained(listing(tmp_path / "few.csv", [(p, p.parent.name) for p in clips.glob("*/[01].mp4")]), recipe)
+    model = trained(
+        listing(tmp_path / "few.csv", [(p, p.parent.name) for p in clips.glob("*/[01].mp4")]),
+        recipe,
+    )
     footage.write_clip(short := tmp_path / "short.mp4", [("snow", 1)], seed=100)
-    assert [max(e.scores, key=e.scores.get) for clip in (snow, short) for e in model.score(clip)] == ["snow"] * 6
+    assert [
+        max(e.scores, key=e.scores.get) for clip in (snow, short) for e in model.score(clip)
+    ] == ["snow"] * 6
 
 
 def test_codebooks_can_be_borrowed(clips, model, model_file, tmp_path):
@@ -175,7 +192,9 @@ def test_splits_hold_out_whole_groups_and_test_everything_once(tmp_path):
 
 def test_real_traffic_keeps_its_labels_and_other_footage_is_unknown(ffmpeg, tmp_path):
     items = load_items(shared("ucsd-traffic"))
-    model = trained(listing(tmp_path / "some.csv", [(i.path, i.label) for i in items if i.fold == "1"]))
+    model = trained(
+        listing(tmp_path / "some.csv", [(i.path, i.label) for i in items if i.fold == "1"])
+    )
     assert model.held_out.named_right > 0.85
     for name in "asl-thanks.mkv", "bottle-detection.mp4":
         assert {event.label for event in model.score(shared("camera-videos") / name)} == {"unknown"}

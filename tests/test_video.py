@@ -31,7 +31,9 @@ class Clock:
 @given(steps=st.lists(st.floats(0.01, 0.6), min_size=1, max_size=20), start=st.floats(0, 0.99))
 def test_hops_tile_the_footage_at_any_frame_rate(steps, start):
     times = start + np.cumsum([0, *steps])
-    frames = [Frame(time, Clock(), time, time + step) for time, step in zip(times, steps, strict=False)]
+    frames = [
+        Frame(time, Clock(), time, time + step) for time, step in zip(times, steps, strict=False)
+    ]
     *hops, last = cut_into_hops(frames, {1.0: {VIEW}})
     assert isinstance(last, Break)
     assert [hop.index for hop in hops] == list(range(hops[0].index, hops[-1].index + 1))
@@ -72,7 +74,11 @@ def test_joined_recordings_break_and_time_goes_on(ffmpeg, snow, tmp_path):
     second = ffmpeg("-i", snow, "-t", 2.5, "-s", "160x96", tmp_path / "b.ts")
     (joined := tmp_path / "joined.ts").write_bytes(first.read_bytes() + second.read_bytes())
     with VideoFile(joined) as video:
-        items = [each for each in cut_into_hops(video.frames(), {1.0: {VIEW}}) if not isinstance(each, Notice)]
+        items = [
+            each
+            for each in cut_into_hops(video.frames(), {1.0: {VIEW}})
+            if not isinstance(each, Notice)
+        ]
     assert [type(item) for item in items] == [Hop] * 3 + [Break] + [Hop] * 3 + [Break]
     assert items[2].end == items[4].start == pytest.approx(2.5, abs=0.06)
 
@@ -91,12 +97,16 @@ def test_a_cut_file_is_reported(ffmpeg, snow, tmp_path, name):
     path = ffmpeg("-i", snow, "-movflags", "faststart", "-cpu-used", 8, tmp_path / name)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     notice = read(path, Notice)[-1]
-    assert notice.state == "damaged" and notice.start < 4 and notice.end == pytest.approx(5.4, abs=0.1)
+    assert (
+        notice.state == "damaged" and notice.start < 4 and notice.end == pytest.approx(5.4, abs=0.1)
+    )
 
 
 def test_sound_that_outlasts_the_picture_is_no_damage(ffmpeg, snow, tmp_path):
     for name in "long.mkv", "long.mp4", "long.ts", "long.flv", "long.wmv", "long.avi":
-        assert not read(ffmpeg("-i", snow, "-f", "lavfi", "-i", "sine=d=9", tmp_path / name), Notice), name
+        assert not read(
+            ffmpeg("-i", snow, "-f", "lavfi", "-i", "sine=d=9", tmp_path / name), Notice
+        ), name
 
 
 def test_full_and_limited_range_look_the_same(ffmpeg, snow, tmp_path):

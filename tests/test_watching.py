@@ -7,7 +7,17 @@ import time
 import cv2
 import numpy as np
 import zmq
-from support import PATIENCE, PROGRAM, RtspServer, free_port, json_lines, refusal, running, streamer
+from support import (
+    PATIENCE,
+    PROGRAM,
+    RtspServer,
+    free_port,
+    json_lines,
+    refusal,
+    running,
+    streamer,
+    windows,
+)
 
 from streamer import subscribe
 from streamer.events.publisher import Publisher
@@ -16,10 +26,6 @@ from streamer.processes import Vitals
 from streamer.video.addresses import Address
 from streamer.video.cameras import live_frames
 from streamer.video.hops import Break, Notice, View
-
-
-def windows(events):
-    return [{**event, "run": None, "time": None} for event in events if event["kind"] == "window"]
 
 
 def test_a_file_watched_equals_the_file_scored(model_file, snow):
@@ -37,13 +43,21 @@ def test_a_camera_is_labelled_for_every_kind_of_subscriber(model_file, clips, tm
         plain.subscribe(f"rtsp%3A%2F%2F127.0.0.1%3A{server.port}%2Fcam/window/")
         plain.connect(endpoint)
         with (
-            running([*PROGRAM, "watch", url, "--model", model_file, "--publish", endpoint, "-q"]) as watch,
-            running([*PROGRAM, "subscribe", endpoint, "--task", "scene"], stdout=subprocess.PIPE) as printer,
+            running(
+                [*PROGRAM, "watch", url, "--model", model_file, "--publish", endpoint, "-q"]
+            ) as watch,
+            running(
+                [*PROGRAM, "subscribe", endpoint, "--task", "scene"], stdout=subprocess.PIPE
+            ) as printer,
             subscribe(endpoint, source=url, timeout=PATIENCE) as events,
         ):
             labelled = (event for event in events if event.kind == "window")
             first, second = next(labelled), next(labelled)
-            assert (first.label, second.seq, second.start) == ("rain", first.seq + 1, first.start + 1)
+            assert (first.label, second.seq, second.start) == (
+                "rain",
+                first.seq + 1,
+                first.start + 1,
+            )
             assert plain.poll(1000 * PATIENCE) and b'"label":"rain"' in plain.recv_multipart()[1]
             assert any(b'"label":"rain"' in line for line in printer.stdout)
             watch.send_signal(signal.SIGINT)
@@ -59,7 +73,10 @@ def test_a_port_in_use_and_a_missing_file_get_one_line(model_file, snow):
 
 
 def test_a_source_does_not_match_a_longer_name():
-    with Publisher("tcp://127.0.0.1:*") as publisher, subscribe(publisher.endpoint, source="cam1", timeout=0.05) as events:
+    with (
+        Publisher("tcp://127.0.0.1:*") as publisher,
+        subscribe(publisher.endpoint, source="cam1", timeout=0.05) as events,
+    ):
         received = []
         while len(received) < 3:
             for source in "cam10", "cam1/x", "cam1":

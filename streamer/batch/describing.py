@@ -1,24 +1,27 @@
 """Decoding and describing every item once, into a temporary file that all folds then read."""
 
 import random
-import tempfile
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple, Self
-
-import numpy as np
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from streamer.arrays import Floats
 from streamer.batch.dataset import Item
 from streamer.batch.progress import Progress
+from streamer.batch.spool import Spool, Stored
 from streamer.batch.workers import Workers
-from streamer.errors import InputError, StreamerError
+from streamer.deep.network import Network
+from streamer.errors import InputError
 from streamer.tasks.analyzer import thread_pools
+from streamer.tasks.points import HopPoints, blank_hop, point_windows
 from streamer.tasks.recipe import Recipe
-from streamer.tasks.windows import HopPoints, Span, WindowStream
+from streamer.tasks.windows import Span
 from streamer.video.files import VideoFile, from_zero
+from streamer.video.folders import media_files
 from streamer.video.hops import Break, Footage, Hop, Needs, Notice
 from streamer.video.sampling import cut_into_hops
+
+T = TypeVar("T")
 
 _WINDOW_BUDGET = 5000
 """Windows kept over all items, unless that leaves an item fewer than the least."""
@@ -26,16 +29,35 @@ _LEAST_PER_ITEM, _MOST_PER_ITEM = 2, 100
 
 
 def item_footage(item: Item, needs: Needs) -> Iterator[Footage]:
-    """An item's stretch of its file, cut as if it were a clip of its own."""
+    """An item's stretch of its file, cut as if it were a clip of its own; or its folder's files."""
     empty = True
-    with VideoFile(item.path) as video:
-        for footage in cut_into_hops(
-            from_zero(video.frames(item.start, item.end), item.start), needs
-        ):
-            empty = empty and not isinstance(footage, Hop)
-            yield footage
+    for path in media_files(item.path) if item.path.is_dir() else [item.path]:
+        with VideoFile(path) as video:
+            frames = from_zero(video.frames(item.start, item.end), item.start)
+            for footage in cut_into_hops(frames, needs):
+                empty = empty and not isinstance(footage, Hop)
+                yield footage
     if empty:
         raise InputError(f"{item.path}: has no frames from {item.start:g} s on")
+
+
+class Drawn(Generic[T]):
+    """At most `quota` of the things offered, each as likely as any other to be kept."""
+
+    def __init__(self, quota: int) -> None:
+        self._quota, self._offered, self._rng = quota, 0, random.Random(0)
+        self._places: dict[int, tuple[int, T]] = {}
+
+    def offer(self, thing: T) -> None:
+        count = self._offered = self._offered + 1
+        if (
+            place := count - 1 if count <= self._quota else self._rng.randrange(count)
+        ) < self._quota:
+            self._places[place] = count, thing
+
+    def kept(self) -> list[T]:
+        """In the order offered."""
+        return [thing for _, thing in sorted(self._places.values(), key=lambda pair: pair[0])]
 
 
 def damage_message(path: object, detail: str, start: float | None) -> str:
@@ -49,30 +71,26 @@ class Description(NamedTuple):
     faults: list[str]
 
 
-def describe(recipe: Recipe, quota: int, item: Item) -> Description:
+def describe(recipe: Recipe, network: Network | None, quota: int, item: Item) -> Description:
     """At most `quota` windows of an item, drawn evenly from all of it."""
-    faults: list[str] = []
-
-    def windows() -> Iterator[Span[HopPoints]]:
-        stream = WindowStream(recipe, lambda points: points)
-        for footage in item_footage(item, {recipe.hop: recipe.views}):
-            if isinstance(footage, Notice):
-                faults.append(damage_message(item.path, footage.detail, footage.start))
-            else:
-                yield from stream.flush() if isinstance(footage, Break) else stream.push(footage)
-
-    kept: list[Span[HopPoints]] = []
-    rng = random.Random(0)
+    stream, drawn = (
+        point_windows(recipe, network, lambda points: points),
+        Drawn[Span[HopPoints]](quota),
+    )
+    faults = []
     try:
         with thread_pools().limit(limits=1):
-            for seen, window in enumerate(windows()):
-                if seen < quota:
-                    kept.append(window)
-                elif (place := rng.randrange(seen + 1)) < quota:
-                    kept[place] = window
+            for footage in item_footage(item, {recipe.hop: recipe.views}):
+                if isinstance(footage, Notice):
+                    faults.append(damage_message(item.path, footage.detail, footage.start))
+                    continue
+                for window in (
+                    stream.flush() if isinstance(footage, Break) else stream.push(footage)
+                ):
+                    drawn.offer(window)
     except InputError as error:
         return Description([], [], [str(error)])
-    kept.sort(key=lambda window: window.start)
+    kept = drawn.kept()
     hops = {id(hop): hop for window in kept for hop in window.parts}
     places = {key: place for place, key in enumerate(hops)}
     return Description(
@@ -80,33 +98,33 @@ def describe(recipe: Recipe, quota: int, item: Item) -> Description:
     )
 
 
-def _compile_descriptors(recipe: Recipe) -> None:
+def _compile_descriptors(recipe: Recipe, network: Network | None) -> None:
     """Once, here, rather than in every worker at the same time."""
-    stream = WindowStream(recipe, lambda points: points)
-    list(stream.push(Hop.blank(recipe.hop, recipe.views)))
+    stream = point_windows(recipe, network, lambda points: points)
+    list(stream.push(blank_hop(recipe, network)))
     list(stream.flush())
-
-
-class _Stored(NamedTuple):
-    offset: int
-    shape: tuple[int, ...]
 
 
 class DescribedItems:
     """The readable items and the points of their windows, which are kept on disk."""
 
     def __init__(
-        self, items: list[Item], recipe: Recipe, workers: Workers, progress: Progress
+        self,
+        items: list[Item],
+        recipe: Recipe,
+        network: Network | None,
+        workers: Workers,
+        progress: Progress,
     ) -> None:
-        self.recipe = recipe
+        self.recipe, self.network = recipe, network
         self.items: list[Item] = []
         self.windows: list[list[list[int]]] = []
         """For each item, each window's hops."""
-        self._hops: list[list[list[_Stored | None]]] = []
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (closed by __exit__)
+        self._hops: list[list[list[Stored | None]]] = []
+        self._spool = Spool()
         quota = min(max(_WINDOW_BUDGET // len(items), _LEAST_PER_ITEM), _MOST_PER_ITEM)
-        _compile_descriptors(recipe)
-        descriptions = workers.map(partial(describe, recipe, quota), items)
+        _compile_descriptors(recipe, network)
+        descriptions = workers.map(partial(describe, recipe, network, quota), items)
         with progress.stage("Reading clips", len(items)) as advance:
             for item, description in zip(items, descriptions, strict=True):
                 for fault in description.faults:
@@ -121,7 +139,7 @@ class DescribedItems:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._file.close()
+        self._spool.close()
 
     def hop_count(self, item: int) -> int:
         return len(self._hops[item])
@@ -132,20 +150,11 @@ class DescribedItems:
     def points(self, item: int, hop: int, channel: int) -> Floats | None:
         if (stored := self._hops[item][hop][channel]) is None:
             return None
-        array = np.empty(stored.shape, np.float32)
-        self._file.seek(stored.offset)
-        self._file.readinto(array.data)
+        array = self._spool.read(stored)
         return array.mT if array.ndim == 3 else array
 
-    def _write(self, points: Floats | None) -> _Stored | None:
+    def _write(self, points: Floats | None) -> Stored | None:
         if points is None:
             return None
         # Bases are worked on transposed, and to symmetric matrices it makes no difference.
-        array = np.ascontiguousarray(points.mT if points.ndim == 3 else points, np.float32)
-        stored = _Stored(self._file.tell(), array.shape)
-        try:
-            self._file.write(array.data)
-        except OSError as error:
-            advice = "set TMPDIR to a folder with more room"
-            raise StreamerError(f"{tempfile.gettempdir()}: {error.strerror}; {advice}") from None
-        return stored
+        return self._spool.write(points.mT if points.ndim == 3 else points)

@@ -9,9 +9,10 @@ import numpy as np
 from streamer.arrays import Floats, Integers
 from streamer.batch.describing import DescribedItems
 from streamer.labels import UNKNOWN
+from streamer.learn.linear import LinearClassifier
 from streamer.learn.novelty import Novelty
 from streamer.learn.report import Verdict
-from streamer.learn.ridge import Block, Examples, fit_ridge
+from streamer.learn.ridge import SHARD, Block, Examples, fit_ridge
 from streamer.processes import usable_cores
 from streamer.tasks.analyzer import thread_pools
 from streamer.tasks.channel import Channel, Codebook
@@ -21,10 +22,23 @@ _POINTS_PER_ATOM = 400
 _MOST_SAMPLED_HOPS = 1000
 
 
+def class_numbers(labels: Iterable[str]) -> dict[str, int]:
+    """A classifier's outputs: the classes in order, and then `unknown`."""
+    return {
+        label: number for number, label in enumerate([*sorted(set(labels) - {UNKNOWN}), UNKNOWN])
+    }
+
+
 def fit_labeller(
-    data: DescribedItems, chosen: list[int], codebooks: list[Codebook] | None = None
+    data: DescribedItems,
+    chosen: list[int],
+    codebooks: list[Codebook] | None = None,
+    given: LinearClassifier | None = None,
 ) -> SceneLabeller:
-    """Everything is learned from the `chosen` items alone, but for any `codebooks` given."""
+    """Everything is learned from the `chosen` items alone.
+
+    Nothing is learned of any `codebooks`, nor for the first channel if its classifier is `given`.
+    """
     specs, items = data.recipe.channels, [data.items[number] for number in chosen]
     if codebooks:
         channels = [Channel(spec, book) for spec, book in zip(specs, codebooks, strict=True)]
@@ -37,8 +51,8 @@ def fit_labeller(
             ]
     encoder = Encoder(channels)
 
-    classes = sorted({item.label for item in items} - {UNKNOWN})
-    numbers = {label: number for number, label in enumerate([*classes, UNKNOWN])}
+    numbers = class_numbers(item.label for item in items)
+    classes = list(numbers)[:-1]
     windows = [(item, window) for item in chosen for window in data.windows[item]]
     owners = np.repeat(np.arange(len(chosen)), [len(data.windows[item]) for item in chosen])
     labels = np.array([numbers[item.label] for item in items])[owners]
@@ -56,13 +70,21 @@ def fit_labeller(
         return codes
 
     blocks = [Block(s.name, len(code), s.weight) for s, code in zip(specs, some_codes, strict=True)]
+    examples = Examples(labels, owners, groups)
     with thread_pools().limit(limits=usable_cores()):
-        classifier = fit_ridge(encode, Examples(labels, owners, groups), blocks)
+        if given is None:
+            classifier = fit_ridge(encode, examples, blocks)
+        elif len(blocks) > 1:
+            rest = fit_ridge(lambda some: encode(some)[:, blocks[0].length :], examples, blocks[1:])
+            classifier = given.followed_by(rest)
+        else:
+            classifier = given
+            for first in range(0, len(windows), SHARD):
+                encode(np.arange(len(windows))[first : first + SHARD])  # for the profiles
     taught = labels < len(classes)
     novelty = Novelty.fit(profiles[taught], groups[taught])
-    return SceneLabeller(
-        data.recipe, classes, [each.codebook for each in channels], classifier, novelty
-    )
+    codebooks = [each.codebook for each in channels]
+    return SceneLabeller(data.recipe, classes, codebooks, classifier, novelty, data.network)
 
 
 def judge_item(data: DescribedItems, labeller: SceneLabeller, number: int) -> Verdict:

@@ -19,7 +19,7 @@ class Split(NamedTuple):
     test: list[int]
 
 
-def held_out_splits(items: list[Item]) -> list[Split]:
+def held_out_splits(items: list[Item], least_classes: int = 2) -> list[Split]:
     """By `split`, else by `fold`, else by whole groups. An untaught class is not tested."""
     if any(item.is_test for item in items):
         tests = [[bool(item.is_test) for item in items]]
@@ -36,7 +36,7 @@ def held_out_splits(items: list[Item]) -> list[Split]:
     for is_test in tests:
         train = [number for number, held in enumerate(is_test) if not held]
         taught = {items[number].label for number in train} - {UNKNOWN}
-        testable = taught | {UNKNOWN} if len(taught) > 1 else set()
+        testable = taught | {UNKNOWN} if len(taught) >= least_classes else set()
         held = [number for number, held in enumerate(is_test) if held]
         untested |= {items[number].label for number in held} - testable
         if test := [number for number in held if items[number].label in testable]:

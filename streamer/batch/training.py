@@ -1,106 +1,141 @@
-"""Training a model, and measuring a recipe or a model on items that it has not seen."""
+"""Training a model of any task, and measuring a recipe or a model on items that it has not seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamer.batch import people
 from streamer.batch.dataset import Item, label_key, load_items
 from streamer.batch.describing import DescribedItems, damage_message, item_footage
 from streamer.batch.fitting import fit_labeller, judge_item
+from streamer.batch.lesson import Lesson
 from streamer.batch.progress import Progress
-from streamer.batch.splits import Split, held_out_splits
+from streamer.batch.splits import held_out_splits
+from streamer.batch.tuning import fine_tune
 from streamer.batch.workers import Workers
 from streamer.errors import InputError, StreamerError
 from streamer.events.types import Status, Window
 from streamer.labels import UNKNOWN
 from streamer.learn.report import Report, Verdict
 from streamer.tasks.analyzer import Analyzer
-from streamer.tasks.channel import Codebook
-from streamer.tasks.model import Model
+from streamer.tasks.face import FaceLabeller, FaceRecipe
+from streamer.tasks.model import Labeller, Model
+from streamer.tasks.pose import PoseLabeller
 from streamer.tasks.recipe import Recipe
 
 
-class Lesson(NamedTuple):
-    """How to learn."""
+class _Study(NamedTuple):
+    """Items that have been read once, and how to learn from and test any of them, by number."""
 
-    recipe: Recipe
-    codebooks: list[Codebook] | None = None
+    items: list[Item]
+    fit: Callable[[list[int]], Labeller]
+    judge: Callable[[Any, int], Verdict]
+
+    def held_out(self, progress: Progress, least_classes: int) -> list[Verdict]:
+        verdicts, splits = [], held_out_splits(self.items, least_classes)
+        with progress.stage("Testing", len(splits)) as advance:
+            for split in splits:
+                labeller = self.fit(split.train)
+                verdicts += [self.judge(labeller, number) for number in split.test]
+                advance(1)
+        return verdicts
+
+
+@contextmanager
+def _study(data: Path, lesson: Lesson, workers: Workers, progress: Progress) -> Iterator[_Study]:
+    recipe, items = lesson.recipe, _items(data, lesson)
+    if isinstance(recipe, Recipe):
+        with DescribedItems(items, recipe, lesson.network, workers, progress) as described:
+            _require_classes(data, described.items, lesson)
+            fit = partial(fit_labeller, described, codebooks=lesson.codebooks)
+            yield _Study(described.items, fit, partial(judge_item, described))
+        return
+    framing = people.framing(recipe, lesson.signature, lesson.cropped)
+    with closing(people.Cropped(items, framing, workers, progress)) as crops:
+        _require_classes(data, crops.items, lesson)
+        if isinstance(recipe, FaceRecipe):
+            assert lesson.signature
+            yield _Study(
+                crops.items,
+                partial(people.fit_gallery, crops, recipe, lesson.signature),
+                crops.judge,
+            )
+        else:
+            yield _Study(crops.items, people.pose_fitter(crops, recipe, progress), crops.judge)
+
+
+def _items(data: Path, lesson: Lesson) -> list[Item]:
+    _require_classes(data, items := load_items(data), lesson)
+    return items
+
+
+def _require_classes(data: Path, items: list[Item], lesson: Lesson) -> None:
+    classes = {item.label for item in items if not item.is_test} - {UNKNOWN}
+    if len(classes) < lesson.least_classes:
+        found = f"only one class, {classes.pop()}," if classes else "no class"
+        needed = "; at least two classes are needed" * (lesson.least_classes > 1)
+        raise StreamerError(f"{data}: {found} has clips to learn from{needed}")
 
 
 def train(data: Path, lesson: Lesson, workers: Workers, progress: Progress) -> Model:
     """Learn from every item that is not marked as a test, having measured held-out accuracy."""
-    with _described(data, lesson.recipe, workers, progress) as described:
-        splits = held_out_splits(described.items)
-        with progress.stage("Learning", len(splits) + 1) as advance:
-            verdicts = _held_out_verdicts(described, splits, lesson.codebooks, advance)
-            chosen = [number for number, item in enumerate(described.items) if not item.is_test]
-            labeller = fit_labeller(described, chosen, lesson.codebooks)
-            advance(1)
+    labeller: Labeller
+    if lesson.tuning:
+        labeller, verdicts = fine_tune(_items(data, lesson), lesson, workers, progress)
+    else:
+        with _study(data, lesson, workers, progress) as study:
+            verdicts = study.held_out(progress, lesson.least_classes)
+            with progress.stage("Learning", 1) as advance:
+                labeller = study.fit([n for n, item in enumerate(study.items) if not item.is_test])
+                advance(1)
     return Model(labeller, Report.of(verdicts) if verdicts else None)
 
 
 def cross_validate(
     data: Path, lesson: Lesson, workers: Workers, progress: Progress
 ) -> list[Verdict]:
-    with _described(data, lesson.recipe, workers, progress) as described:
-        if not (splits := held_out_splits(described.items)):
-            raise StreamerError(f"{data}: too few files or groups to hold any out")
-        with progress.stage("Testing", len(splits)) as advance:
-            return _held_out_verdicts(described, splits, lesson.codebooks, advance)
-
-
-def _described(data: Path, recipe: Recipe, workers: Workers, progress: Progress) -> DescribedItems:
-    items = load_items(data)
-    _require_two_classes(data, items)
-    described = DescribedItems(items, recipe, workers, progress)
-    _require_two_classes(data, described.items)
-    return described
-
-
-def _require_two_classes(data: Path, items: list[Item]) -> None:
-    classes = {item.label for item in items if not item.is_test} - {UNKNOWN}
-    if len(classes) < 2:
-        found = f"only one class, {classes.pop()}," if classes else "no class"
-        raise StreamerError(
-            f"{data}: {found} has clips to learn from; at least two classes are needed"
-        )
-
-
-def _held_out_verdicts(
-    described: DescribedItems,
-    splits: list[Split],
-    codebooks: list[Codebook] | None,
-    advance: Callable[[float], None],
-) -> list[Verdict]:
-    verdicts = []
-    for split in splits:
-        labeller = fit_labeller(described, split.train, codebooks)
-        verdicts += [judge_item(described, labeller, number) for number in split.test]
-        advance(1)
+    if lesson.tuning:
+        _, verdicts = fine_tune(_items(data, lesson), lesson, workers, progress)
+    else:
+        with _study(data, lesson, workers, progress) as study:
+            verdicts = study.held_out(progress, lesson.least_classes)
+    if not verdicts:
+        raise StreamerError(f"{data}: too few files or groups to hold any out")
     return verdicts
 
 
-def examine(data: Path, model: Model, workers: Workers, progress: Progress) -> list[Verdict]:
+def examine(
+    data: Path, model: Model, workers: Workers, progress: Progress, cropped: bool | None = None
+) -> list[Verdict]:
     """Run a model over the items marked as tests, or over all if none is.
 
     An item of a class that the model was never taught ought to be called unknown.
     """
-    items = load_items(data)
+    items, labeller = load_items(data), model.labeller
     taught = {label_key(label): label for label in model.classes}
     items = [
         item._replace(label=taught.get(label_key(item.label), UNKNOWN))
         for item in [item for item in items if item.is_test] or items
     ]
     verdicts = []
-    with progress.stage("Testing", len(items)) as advance:
-        for verdict, faults in workers.map(partial(_examine_item, model), items):
-            for fault in faults:
-                progress.fault(fault)
-            verdicts += [verdict] if verdict else []
-            advance(1)
+    if isinstance(labeller, FaceLabeller | PoseLabeller):
+        signature = labeller.signature if isinstance(labeller, FaceLabeller) else None
+        framing = people.framing(
+            labeller.recipe, signature, labeller.cropped if cropped is None else cropped
+        )
+        with closing(people.Cropped(items, framing, workers, progress)) as crops:
+            verdicts = [crops.judge(labeller, number) for number in range(len(crops.items))]
+    else:
+        with progress.stage("Testing", len(items)) as advance:
+            for verdict, faults in workers.map(partial(_examine_item, model), items):
+                for fault in faults:
+                    progress.fault(fault)
+                verdicts += [verdict] if verdict else []
+                advance(1)
     if not verdicts:
         raise StreamerError(f"{data}: none of the clips can be read")
     return verdicts

@@ -1,12 +1,16 @@
 """Spreading a job over processes."""
 
 import multiprocessing
+import pickle
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
 
 from streamer.processes import become_child, usable_cores
 
@@ -29,12 +33,27 @@ class Workers:
             yield from map(function, arguments)
             return
         pending: deque[Future[Result]] = deque()
-        for argument in arguments:
-            pending.append(self.executor.submit(function, argument))
-            if len(pending) > 3 * self.count:
+        # The function may hold a whole model, so each worker is given it only once.
+        with tempfile.NamedTemporaryFile(prefix="streamer-") as file:
+            pickle.dump(function, file)
+            file.flush()
+            for argument in arguments:
+                pending.append(self.executor.submit(_call, file.name, argument))
+                if len(pending) > 3 * self.count:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+
+
+@lru_cache(1)
+def _function_in(name: str) -> Any:
+    return pickle.loads(
+        Path(name).read_bytes()
+    )  # written by our own parent, readable by no one else
+
+
+def _call(name: str, argument: Any) -> Any:
+    return _function_in(name)(argument)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor
 
 import typer
 
-from streamer.cli import archives, demo, monitoring, teaching
+from streamer.cli import archives, demo, gallery, monitoring, teaching
 from streamer.errors import InputError, StreamerError
 from streamer.processes import use_one_blas_thread
 
@@ -28,6 +28,7 @@ for command in (
     monitoring.subscribe,
 ):
     app.command()(command)
+app.add_typer(gallery.app, name="faces")
 
 
 class _StandardError(logging.Handler):

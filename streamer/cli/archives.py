@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamer.cli.options import Jobs, Models, load_models
+from streamer.cli.options import Device, Jobs, Models, load_models
 
 
 def score(
@@ -13,6 +13,7 @@ def score(
         list[Path], typer.Argument(metavar="PATH...", help="Videos, stills or folders of them.")
     ],
     model: Models = None,
+    device: Device = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="A .jsonl or .csv file to write."),
@@ -26,7 +27,7 @@ def score(
     from streamer.batch.scoring import open_results, score_files
     from streamer.cli.display import Bars, print_event
 
-    models, progress = load_models(model), Bars()
+    models, progress = load_models(model, device), Bars()
     if output is None:
         for event in score_files(paths, models, progress):
             print_event(event)

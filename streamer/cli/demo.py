@@ -13,7 +13,8 @@ _SHOW = [("rain", 4.0), ("snow", 4.0), ("traffic", 4.0), ("test card", 4.0)]
 
 def demo() -> None:
     """Show the whole thing working, with no download and no camera."""
-    from streamer.batch.training import Lesson, train
+    from streamer.batch.lesson import plan_lesson
+    from streamer.batch.training import train
     from streamer.batch.workers import Workers
     from streamer.cli import footage
     from streamer.cli.display import Bars, print_report
@@ -22,7 +23,6 @@ def demo() -> None:
     from streamer.events.writers import table_line
     from streamer.live.station import Station
     from streamer.live.supervisor import Camera
-    from streamer.tasks.recipe import load_recipe
     from streamer.video.addresses import Address
 
     with tempfile.TemporaryDirectory(prefix="streamer-demo-") as name:
@@ -33,7 +33,7 @@ def demo() -> None:
         footage.write_clip(show, _SHOW, seed=1000)
 
         _say("\n2. Training on it, as `streamer train` does.")
-        model = train(clips, Lesson(load_recipe("fast")), Workers(), Bars())
+        model = train(clips, plan_lesson(), Workers(), Bars())
         model.name = "demo"
         assert model.held_out
         print_report(model.held_out, "Held-out accuracy")

@@ -37,7 +37,7 @@ class Bars(Progress):
 
 class _Quarters:
     def __init__(self, title: str, total: float) -> None:
-        self._title, self._total, self._done = title, total, 0.0
+        self._title, self._total, self._done = title, total or 1, 0.0
 
     def advance(self, amount: float) -> None:
         before, self._done = self._done, self._done + amount

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from streamer.cli.options import Models, load_models
-from streamer.errors import StreamerError
+from streamer.cli.options import Device, Models, load_models
+from streamer.labels import check_task
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,7 @@ def watch(
         typer.Argument(metavar="SOURCE...", help="A URL, a webcam's number, or a file to play."),
     ],
     model: Models = None,
+    device: Device = None,
     publish: Annotated[
         str | None, typer.Option(metavar="ENDPOINT", help=f"Where to publish events. {_DEFAULT}")
     ] = None,
@@ -37,7 +38,7 @@ def watch(
     stopping = threading.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stopping.set())
-    cameras = cameras_at(sources, load_models(model))
+    cameras = cameras_at(sources, load_models(model, device))
     with contextlib.ExitStack() as stack:
         listeners = [] if quiet else [stack.enter_context(contextlib.closing(Echo())).send]
         station = stack.enter_context(Station(cameras, publish or DEFAULT_ENDPOINT, listeners))
@@ -60,12 +61,10 @@ def subscribe(
     from streamer.cli.display import print_event
     from streamer.events import subscriber
 
-    if task not in {None, "scene"}:
-        raise StreamerError(f"--task must be scene, not {task}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         contextlib.suppress(KeyboardInterrupt),
-        subscriber.subscribe(*endpoints or (), source=source, task=task) as events,
+        subscriber.subscribe(*endpoints or (), source=source, task=check_task(task)) as events,
     ):
         for event in events:
             print_event(event)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 Models = Annotated[
     list[str] | None,
-    typer.Option("--model", "-m", metavar="MODEL", help="A model file. May be repeated."),
+    typer.Option("--model", "-m", metavar="MODEL", help="A model file, or `pose`. May be repeated."),
 ]
 Jobs = Annotated[
     int | None,
@@ -19,10 +19,28 @@ Jobs = Annotated[
 ]
 
 
-def load_models(names: list[str] | None) -> list["Model"]:
+Device = Annotated[
+    str | None,
+    typer.Option(
+        "--device",
+        metavar="auto|cpu|cuda",
+        help="Where deep features are computed. [default: auto]",
+    ),
+]
+
+
+Cropped = Annotated[
+    bool | None, typer.Option("--cropped/--no-cropped", help="The stills are already face crops.", show_default=False)
+]
+
+
+def load_models(names: list[str] | None, device: str | None) -> list["Model"]:
+    from streamer.deep.devices import use_device
     from streamer.errors import StreamerError
     from streamer.tasks.model import Model
 
     if not names:
         raise StreamerError("Name a model with --model; `streamer train` makes one")
-    return list({model.id: model for model in map(Model.load, names)}.values())
+    models = list({model.id: model for model in map(Model.load, names)}.values())
+    use_device(device, any(model.labeller.network for model in models))
+    return models

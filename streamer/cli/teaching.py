@@ -2,23 +2,21 @@
 
 import logging
 import os
+import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from streamer.cli.options import Jobs
+from streamer.cli.options import Cropped, Device, Jobs, load_models
 from streamer.errors import StreamerError
-
-if TYPE_CHECKING:
-    from streamer.batch.training import Lesson
 
 log = logging.getLogger(__name__)
 
 Data = Annotated[
     Path, typer.Argument(help="A folder with a subfolder per class, or a CSV with path and label.")
 ]
-Task = Annotated[str | None, typer.Option("--task", metavar="TASK", help="What to label: scene.")]
+Task = Annotated[str | None, typer.Option("--task", metavar="TASK", help="scene, face or pose. [default: scene]")]
 RecipeName = Annotated[
     str | None,
     typer.Option("--recipe", metavar="NAME|FILE", help="How to describe it. [default: fast]"),
@@ -26,6 +24,18 @@ RecipeName = Annotated[
 Codebook = Annotated[
     Path | None, typer.Option(metavar="MODEL", help="Reuse this model's codebooks, and its recipe.")
 ]
+
+
+Backbone = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|PATH", help="Instead of the recipe's: a timm name, a folder or an ONNX file."
+    ),
+]
+Finetune = Annotated[
+    bool, typer.Option("--finetune", help="Learn the network too. Needs the train extra.")
+]
+Epochs = Annotated[int, typer.Option(min=0, max=10_000, metavar="N", help="Passes of --finetune.")]
 
 
 def train(
@@ -36,18 +46,29 @@ def train(
     task: Task = None,
     recipe: RecipeName = None,
     codebook: Codebook = None,
+    cropped: Cropped = None,
+    backbone: Backbone = None,
+    finetune: Finetune = False,
+    epochs: Epochs = 4,
+    device: Device = None,
     jobs: Jobs = None,
 ) -> None:
     """Learn your classes from clips, and print held-out accuracy."""
     from streamer.batch import training
+    from streamer.batch.lesson import Tuning, plan_lesson
     from streamer.batch.workers import local_workers
     from streamer.cli.display import Bars, print_report
 
     _check_destination(output)
-    lesson, progress = _lesson(task, recipe, codebook), Bars()
+    tuning = (
+        Tuning(epochs, output.with_name(f"{output.name}.checkpoint")) if finetune else None
+    )
+    lesson, progress = plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device), Bars()
     with local_workers(jobs) as workers:
         model = training.train(data, lesson, workers, progress)
     model.save(output)
+    if tuning:
+        tuning.checkpoint.unlink()
     if model.held_out:
         print_report(model.held_out, "Held-out accuracy")
     log.info("Saved %s as %s", model.id, output)
@@ -63,6 +84,11 @@ def evaluate(
     task: Task = None,
     recipe: RecipeName = None,
     codebook: Codebook = None,
+    cropped: Cropped = None,
+    backbone: Backbone = None,
+    finetune: Finetune = False,
+    epochs: Epochs = 4,
+    device: Device = None,
     json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     jobs: Jobs = None,
 ) -> None:
@@ -70,42 +96,27 @@ def evaluate(
     import msgspec
 
     from streamer.batch import training
+    from streamer.batch.lesson import Tuning, plan_lesson
     from streamer.batch.workers import local_workers
     from streamer.cli.display import Bars, print_report
     from streamer.learn.report import Report
-    from streamer.tasks.model import Model
 
-    if model and (recipe or codebook):
-        raise StreamerError("--model is tested as it is: leave out --recipe and --codebook")
+    if model and (recipe or codebook or backbone or finetune):
+        raise StreamerError("--model is tested as it is: leave out the options of training")
     progress = Bars()
-    with local_workers(jobs) as workers:
+    with local_workers(jobs) as workers, tempfile.TemporaryDirectory(prefix="streamer-") as scratch:
         if model:
-            verdicts = training.examine(data, Model.load(model), workers, progress)
+            verdicts = training.examine(data, load_models([model], device)[0], workers, progress, cropped)
         else:
-            verdicts = training.cross_validate(
-                data, _lesson(task, recipe, codebook), workers, progress
-            )
+            tuning = Tuning(epochs, Path(scratch, "checkpoint")) if finetune else None
+            lesson = plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device)
+            verdicts = training.cross_validate(data, lesson, workers, progress)
     report = Report.of(verdicts)
     if json:
         print(msgspec.json.encode(report).decode())
     else:
         print_report(report, "Accuracy" if model else "Held-out accuracy")
     raise typer.Exit(min(progress.faults, 1))
-
-
-def _lesson(task: str | None, recipe: str | None, codebook: Path | None) -> "Lesson":
-    from streamer.batch.training import Lesson
-    from streamer.tasks.model import Model
-    from streamer.tasks.recipe import load_recipe
-
-    if task not in {None, "scene"}:
-        raise StreamerError(f"--task must be scene, not {task}")
-    if codebook is None:
-        return Lesson(load_recipe(recipe or "fast"))
-    lender = Model.load(codebook).labeller
-    if recipe and load_recipe(recipe) != lender.recipe:
-        raise StreamerError(f"{codebook}: its codebooks were made for another recipe than {recipe}")
-    return Lesson(lender.recipe, lender.codebooks)
 
 
 def _check_destination(path: Path) -> None:

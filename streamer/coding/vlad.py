@@ -20,6 +20,24 @@ class Sums(NamedTuple):
     powers: Floats
     """Entrywise sums of ψ, and for higher orders ψ² and ψ³: (regions, atoms, orders, length)."""
 
+    @classmethod
+    def of(
+        cls,
+        vectors: Floats,
+        atoms: Integers,
+        n_atoms: int,
+        regions: Integers | None,
+        n_regions: int,
+        orders: int = 1,
+    ) -> Self:
+        """Sum up one vector for each point, by the point's atom and region."""
+        bins = atoms if regions is None else regions * n_atoms + atoms
+        powers = _power_sums(vectors, bins, n_regions * n_atoms, orders)
+        counts = np.bincount(bins, minlength=len(powers)).astype(powers.dtype)
+        return cls(
+            counts.reshape(n_regions, n_atoms), powers.reshape(n_regions, n_atoms, orders, -1)
+        )
+
     def plus(self, other: Self) -> "Sums":
         return Sums(self.counts + other.counts, self.powers + other.powers)
 
@@ -46,20 +64,16 @@ class Vlad:
         """Sum up the points' differences from their nearest atoms, within each point's region."""
         index, squared = self.metric.nearest(points, self.atoms)
         differences = self.metric.differences(points, self.atoms, index, squared)
-        shape = n_regions, len(self.atoms)
-        bins = index if regions is None else regions * len(self.atoms) + index
         orders = 1 if self.reference is None else 3
-        powers = _power_sums(differences, bins, n_regions * len(self.atoms), orders)
-        counts = np.bincount(bins, minlength=len(powers)).astype(powers.dtype)
-        return Sums(counts.reshape(shape), powers.reshape(*shape, orders, -1))
+        return Sums.of(differences, index, len(self.atoms), regions, n_regions, orders)
 
     def code(self, sums: Sums) -> Floats:
         """One code of unit length per region, shape (regions, length)."""
-        first = _power_normalised(sums.powers[:, :, 0])
+        first = power_normalised(sums.powers[:, :, 0])
         if self.reference is None:
             return first
         excess = (_spread_and_skew(sums) - self.reference[:, None]) * (sums.counts > 0)[..., None]
-        return unit(np.hstack([first, *map(_power_normalised, excess)]))
+        return unit(np.hstack([first, *map(power_normalised, excess)]))
 
 
 def unit(rows: Floats) -> Floats:
@@ -77,7 +91,7 @@ def _spread_and_skew(sums: Sums) -> Floats:
     return np.stack([spread, third / (safe * np.sqrt(safe)) * (spread >= _NO_SPREAD)])
 
 
-def _power_normalised(values: Floats) -> Floats:
+def power_normalised(values: Floats) -> Floats:
     return unit(_signed_roots(np.ascontiguousarray(values).reshape(len(values), -1)))
 
 

@@ -53,7 +53,9 @@ class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"
         for step in range(len(frames) - self.lead):
             layer, level = divmod(step, self.depth)
             if is_motion:
-                pixel_features.motion(greys[step], greys[step + 1], width, seconds[step], planes[level])
+                pixel_features.motion(
+                    greys[step], greys[step + 1], width, seconds[step], planes[level]
+                )
             else:
                 pixel_features.appearance(frames[step], planes[level])
             if level == self.depth - 1:
@@ -61,11 +63,15 @@ class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"
         return sums
 
     def points(self, cubes: Floats) -> Floats:
-        packed = cubes.sum(axis=1)
-        packed /= packed[:, -1:].copy()
-        positions = _positions_in_triangle(math.isqrt(2 * packed.shape[1]))
-        packed[:, positions.diagonal()] += self.ridge
-        return packed.take(positions, axis=1)  # type: ignore[no-any-return]
+        return gaussians(cubes.sum(axis=1), self.ridge)
+
+
+def gaussians(packed: Floats, ridge: float) -> Floats:
+    """Matrices from rows of packed moments, whose last feature is 1. The rows are overwritten."""
+    packed /= packed[:, -1:].copy()
+    positions = _positions_in_triangle(math.isqrt(2 * packed.shape[1]))
+    packed[:, positions.diagonal()] += ridge
+    return packed.take(positions, axis=1)
 
 
 @cache

@@ -46,6 +46,16 @@ class CubeDescriptor(
     def points(self, cubes: Floats) -> Floats:
         """One point for each cube, from its sums per layer (n, layers, length)."""
 
+    @property
+    def length(self) -> int:
+        """The frames in a cube."""
+        return self.depth * self.layers
+
+    @property
+    def stride(self) -> int:
+        """The frames from one cube's end to the next's."""
+        return self.depth * self.every
+
     def grid(self, width: int, height: int) -> tuple[int, int]:
         """The rows and columns of cubes in a frame."""
         return height // self.cell - self.cube + 1, width // self.cell - self.cube + 1
@@ -91,7 +101,7 @@ class CubeStream:
             steps = np.abs(np.diff(times[order]))
             frames, times = frames[order], np.cumsum([0, *np.where(steps, steps, 1 / self._rate)])
         sums = self._descriptor.cell_sums(frames[-count:], times[-count:], self._rate)
-        return _sums_of_squares(sums, self._descriptor.cube)
+        return sums_of_squares(sums, self._descriptor.cube)
 
     def _points(self, layers: Floats) -> Floats:
         span, every = self._descriptor.layers, self._descriptor.every
@@ -100,7 +110,7 @@ class CubeStream:
         return self._descriptor.points(np.concatenate([flat[:, end - span : end] for end in ends]))
 
 
-def _sums_of_squares(cells: Floats, side: int) -> Floats:
+def sums_of_squares(cells: Floats, side: int) -> Floats:
     """The sums over every square of `side` × `side` cells."""
     for _ in "rows", "columns":
         count = cells.shape[1] - side + 1

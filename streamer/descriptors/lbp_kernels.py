@@ -20,7 +20,7 @@ def _uniform_bins() -> Pixels:
     return np.where(uniform, uniform.cumsum() - 1, BINS - 1).astype(np.uint8)
 
 
-_BIN_OF_PATTERN = _uniform_bins()
+BIN_OF_PATTERN = _uniform_bins()
 
 
 @inlined
@@ -125,7 +125,7 @@ def cell_histograms(
                 for column in range(columns):
                     place = np.uintp(column * cell + offset)
                     for plane in range(3):
-                        slot = np.uintp(plane * BINS + _BIN_OF_PATTERN[patterns[plane, place]])
+                        slot = np.uintp(plane * BINS + BIN_OF_PATTERN[patterns[plane, place]])
                         row[column, slot] += np.uint32(1)
     flat_counts, flat_out = counts.reshape(-1), out.reshape(-1)
     for entry in range(len(flat_out)):

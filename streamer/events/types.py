@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from urllib.parse import quote
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 
@@ -47,6 +48,8 @@ class Window(_Event, kw_only=True):
     label: str
     score: float | None
     scores: dict[str, float]
+    track: int | UnsetType = UNSET
+    box: tuple[float, float, float, float] | UnsetType = UNSET
 
 
 class Segment(_Event, kw_only=True):

@@ -21,7 +21,7 @@ class CsvFormat:
     """One row for each event, with a column for the score of each class."""
 
     _FIELDS = tuple(
-        "source start end time label score kind task model state detail run seq".split()
+        "source start end time label score kind task model track box state detail run seq".split()
     )
 
     def __init__(self, classes: Iterable[str]) -> None:
@@ -30,7 +30,9 @@ class CsvFormat:
 
     def __call__(self, event: Event) -> bytes:
         scores = event.scores if isinstance(event, Window) else {}
-        fields = [getattr(event, field, None) for field in self._FIELDS]
+        values = event.to_dict()
+        values["box"] = " ".join(map(str, values.get("box", ())))
+        fields = map(values.get, self._FIELDS)
         return self._row([*fields, *map(scores.get, self._classes)])
 
     @staticmethod
@@ -65,7 +67,7 @@ def table_line(event: Event) -> bytes:
         about, text = "status", ": ".join(filter(None, [event.state, event.detail]))
     elif isinstance(event, Window):
         score = "" if event.score is None else f"{event.score:4.0%}"
-        about, text = event.task, f"{event.label:<20} {score}"
+        about, text = f"{event.task} {event.track or ''}", f"{event.label:<20} {score}"
     else:
         about, text = event.kind, event.label
     return f"{printable(f'{event.source:<24}  {span:<19} {about:<8} {text}'.rstrip())}\n".encode()

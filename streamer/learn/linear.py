@@ -17,6 +17,16 @@ class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
     def n_outputs(self) -> int:
         return len(self.weights)
 
+    def scaled(self, factor: float) -> "LinearClassifier":
+        return LinearClassifier(
+            self.weights * np.float32(factor), self.bias * factor, self.settings
+        )
+
+    def followed_by(self, other: "LinearClassifier") -> "LinearClassifier":
+        """Adds the logits that `other` makes of the rest of a longer code."""
+        weights = np.hstack([self.weights, other.weights])
+        return LinearClassifier(weights, self.bias + other.bias, self.settings | other.settings)
+
     def probabilities(self, codes: Floats) -> Floats:
         """For one code, or for each row of codes."""
         logits = (codes @ self.weights.T + self.bias).astype(np.float64)

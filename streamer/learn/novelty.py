@@ -30,7 +30,7 @@ class Novelty(msgspec.Struct, frozen=True, dict=True):
         """Profiles are in units of the spread of single points."""
         centre = profiles.mean(axis=0)
         profiles = profiles - centre
-        chosen = _far_apart(profiles, _MOST_EXEMPLARS)
+        chosen = far_apart(profiles, _MOST_EXEMPLARS)
         squared = _squared_distances(profiles, profiles[chosen])
         squared[groups[:, None] == groups[chosen]] = np.inf
         gaps = np.sqrt(squared.min(axis=1))
@@ -56,7 +56,7 @@ def _squared_distances(left: Floats, right: Floats) -> Floats:
     return np.maximum(lengths - 2 * (left @ right.T), 0)  # type: ignore[no-any-return]
 
 
-def _far_apart(rows: Floats, most: int) -> Integers:
+def far_apart(rows: Floats, most: int) -> Integers:
     """Farthest-point sampling: rare kinds of footage keep an exemplar among thousands of common."""
     if len(rows) <= most:
         return np.arange(len(rows))

@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
 
     @property
     def top(self) -> str:
-        return self.classes[self.scores.mean(axis=0).argmax()] if len(self.scores) else UNKNOWN
+        return self.classes[self.scores.mean(axis=0).argmax()] if self.scores.size else UNKNOWN
 
     @property
     def named(self) -> str:
@@ -33,7 +33,8 @@ class Verdict(NamedTuple):
 
     @property
     def windows_right(self) -> int:
-        return sum(self.classes[best] == self.label for best in self.scores.argmax(axis=1))
+        tops = self.scores.argmax(axis=1) if self.scores.size else ()
+        return sum(self.classes[best] == self.label for best in tops)
 
 
 class Report(msgspec.Struct, frozen=True):

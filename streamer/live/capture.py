@@ -5,6 +5,8 @@ import signal
 import threading
 from itertools import takewhile
 
+import zmq
+
 from streamer.live.wire import Captured, Sender
 from streamer.processes import Vitals
 from streamer.video.addresses import Address
@@ -16,18 +18,16 @@ _BACKLOG = 8
 _PATIENCE = 3600.0
 
 
-def capture(vitals: Vitals, name: str, address: Address, needs: Needs, encoder: str) -> None:
+def capture(vitals: Vitals, name: str, address: Address, needs: Needs, destination: str) -> None:
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     os.nice(5)  # under overload, finishing what was decoded comes before decoding more
-    outbox = Sender(encoder, _BACKLOG)
+    outbox = Sender(destination, _BACKLOG)
     vitals.started = True
     frames = takewhile(lambda _: not stopping.is_set(), live_frames(address, vitals))
     for footage in cut_into_hops(frames, needs):
-        message = Captured(name, footage, droppable=isinstance(footage, Hop) and not address.path)
-        # A camera's hop can be dropped, since the supervisor reports every gap. A file waits.
-        if not outbox.send(message, wait=False) and not message.droppable:
-            vitals.allow(_PATIENCE)
-            outbox.send(message)
+        droppable = isinstance(footage, Hop) and not address.path
+        outbox.forward(Captured(name, footage, droppable), vitals)
     vitals.allow(_PATIENCE)
     outbox.close()
+    zmq.Context.instance().term()

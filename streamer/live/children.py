@@ -21,7 +21,7 @@ def _run(target: str, vitals: Vitals, arguments: tuple[Any, ...]) -> None:
 
 
 class Child:
-    """Runs `module:function` with its vitals and `arguments`, which reach it by a private pipe."""
+    """Runs `module:callable` with its vitals and `arguments`, which reach it by a private pipe."""
 
     def __init__(self, target: str, *arguments: Any, vitals: Vitals | None = None) -> None:
         self.vitals: Vitals = vitals or _SPAWN.RawValue(Vitals)

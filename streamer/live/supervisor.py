@@ -22,7 +22,7 @@ from streamer.video.addresses import Address
 log = logging.getLogger(__name__)
 
 _TICK = 0.05
-_CAPTURE_FLUSH, _ENCODER_FLUSH = 0.5, 0.6
+_CAPTURE_FLUSH, _STAGE_FLUSH = 0.5, 0.4
 _LAST_WORDS = 5.0
 """How long the final events of a file may take to come through, after its capture has ended."""
 
@@ -37,24 +37,26 @@ class Camera:
         return self.address == other.address and needs_of(self.models) == needs_of(other.models)
 
 
-class _EncoderSlot:
-    """An encoder process, and the plan that it or its successor is to follow."""
+class _Slot:
+    """An encoder or inference process, and the plan that it or its successor is to follow."""
 
-    def __init__(self, stem: str, supervisor: str) -> None:
-        self.inbox, self._plans = f"{stem}-inbox", f"{stem}-plans"
-        self.child = Child("streamer.live.encoder:encode", self._plans, self.inbox, supervisor)
-        self.cameras: dict[str, Camera] = {}
+    def __init__(self, role: str, stem: str, supervisor: str) -> None:
+        self.role, self.inbox, self._plans = role, f"{stem}-inbox", f"{stem}-plans"
+        self.child = Child(
+            f"streamer.live.{role}:{role.title()}", self._plans, self.inbox, supervisor
+        )
         self._sender: Sender | None = None
 
-    def send_plan(self) -> None:
+    def send_plan(self, posts: list["_Post"]) -> None:
         files = {}
-        for model in {model for camera in self.cameras.values() for model in camera.models}:
+        for model in {model for post in posts for model in post.camera.models}:
             model.write(file := io.BytesIO())
             files[model.id] = file.getvalue()
-        ids = {name: [model.id for model in camera.models] for name, camera in self.cameras.items()}
+        ids = {post.camera.name: [model.id for model in post.camera.models] for post in posts}
+        encoders = {post.camera.name: post.route[-1].inbox for post in posts}
         self.discard_plans()
         self._sender = Sender(self._plans, backlog=1)
-        self._sender.send(Plan(files, ids))
+        self._sender.send(Plan(files, ids, encoders))
 
     def discard_plans(self) -> None:
         if self._sender:
@@ -66,7 +68,8 @@ class _Post:
     """A camera being watched."""
 
     camera: Camera
-    encoder: _EncoderSlot
+    route: list[_Slot]
+    """The processes that its footage passes through, the encoder last."""
     capture: Child
     ledger: Ledger
     ended: float | None = None
@@ -82,7 +85,8 @@ class Supervisor:
         self._inbox: Receiver[Analyzed] = Receiver(self._endpoint, Analyzed, backlog=10_000)
         self._poller = zmq.Poller()
         self._poller.register(self._inbox.socket, zmq.POLLIN)
-        self._encoders: list[_EncoderSlot] = []
+        self._inference = _Slot("inference", f"ipc://{self._folder.name}/deep", self._endpoint)
+        self._encoders: list[_Slot] = []
         self._posts: dict[str, _Post] = {}
         self._next_round = 0.0
         self.assign(cameras)
@@ -109,33 +113,38 @@ class Supervisor:
         for name in self._posts.keys() - wanted.keys():
             post = self._posts.pop(name)
             post.capture.kill()
-            del post.encoder.cameras[name]
             self._report_offline(post, "no longer watched")
         for name, camera in wanted.items():
-            if (known := self._posts.get(name)) is None:
-                encoder = self._least_busy_encoder()
-                self._posts[name] = _Post(camera, encoder, _capture(camera, encoder), Ledger(name))
-            elif not known.camera.captures_like(camera):
+            known = self._posts.get(name)
+            route = [self._inference] * any(model.labeller.network for model in camera.models)
+            route.append(known.route[-1] if known else self._least_busy_encoder())
+            if known is None:
+                self._posts[name] = _Post(camera, route, _capture(camera, route[0]), Ledger(name))
+                continue
+            if not known.camera.captures_like(camera):
                 known.capture.kill()
-                known.capture, known.ended = _capture(camera, known.encoder, known.capture), None
+                known.capture, known.ended = _capture(camera, route[0], known.capture), None
                 self._report_offline(known, "its settings changed")
-            self._posts[name].camera = self._posts[name].encoder.cameras[name] = camera
-        for encoder in self._encoders:
-            if encoder.child.running:
-                encoder.send_plan()
+            known.camera, known.route = camera, route
+        for slot in self._inference, *self._encoders:
+            if slot.child.running:
+                slot.send_plan(self._served_by(slot))
 
-    def _least_busy_encoder(self) -> _EncoderSlot:
-        if len(self._encoders) < usable_cores() and all(each.cameras for each in self._encoders):
+    def _served_by(self, slot: _Slot) -> list[_Post]:
+        return [post for post in self._posts.values() if slot in post.route]
+
+    def _least_busy_encoder(self) -> _Slot:
+        if len(self._encoders) < usable_cores() and all(map(self._served_by, self._encoders)):
             stem = f"ipc://{self._folder.name}/{len(self._encoders)}"
-            self._encoders.append(_EncoderSlot(stem, self._endpoint))
-        return min(self._encoders, key=lambda encoder: len(encoder.cameras))
+            self._encoders.append(_Slot("encoder", stem, self._endpoint))
+        return min(self._encoders, key=lambda encoder: len(self._served_by(encoder)))
 
     def step(self) -> None:
         self._poller.poll(int(1000 * _TICK))
         self._relay()
         if time.monotonic() >= self._next_round:
             self._next_round = time.monotonic() + _TICK
-            self._tend_encoders()
+            self._tend_stages()
             self._tend_captures()
 
     def _relay(self) -> None:
@@ -146,17 +155,16 @@ class Supervisor:
                 for event in post.ledger.enter(message.events, message.seen):
                     self._announce(event)
 
-    def _tend_encoders(self) -> None:
-        for encoder in self._encoders:
-            if fault := encoder.child.check():
-                log.warning("An encoder process %s, and will be restarted", fault)
-                for name in encoder.cameras:
-                    ledger, cause = self._posts[name].ledger, f"the encoder process {fault}"
-                    ledger.expect_gap(cause)
-                    self._announce(ledger.status("dropped", cause))
-            if encoder.child.due:
-                encoder.child.start()
-                encoder.send_plan()
+    def _tend_stages(self) -> None:
+        for slot in self._inference, *self._encoders:
+            if fault := slot.child.check():
+                cause = f"the {slot.role} process {fault}"
+                for post in self._served_by(slot):
+                    post.ledger.expect_gap(cause)
+                    self._announce(post.ledger.status("dropped", cause))
+            if slot.child.due and (posts := self._served_by(slot)):
+                slot.child.start()
+                slot.send_plan(posts)
 
     def _tend_captures(self) -> None:
         for post in self._posts.values():
@@ -166,7 +174,8 @@ class Supervisor:
                 self._report_offline(post, f"the capture process {fault}")
         # A few at a time: that spares the running cameras, and staggers the hops of the new ones.
         if sum(post.capture.starting for post in self._posts.values()) < usable_cores():
-            waiting = (p for p in self._posts.values() if p.capture.due and p.encoder.child.ready)
+            due = (post for post in self._posts.values() if post.capture.due)
+            waiting = (post for post in due if all(slot.child.ready for slot in post.route))
             if first := next(waiting, None):
                 first.capture.start()
 
@@ -179,7 +188,8 @@ class Supervisor:
         stopped = time.monotonic()
         try:
             self._stop([post.capture for post in self._posts.values()], _CAPTURE_FLUSH)
-            self._stop([encoder.child for encoder in self._encoders], _ENCODER_FLUSH)
+            self._stop([self._inference.child], _STAGE_FLUSH)
+            self._stop([encoder.child for encoder in self._encoders], _STAGE_FLUSH)
             for post in self._posts.values():
                 if post.capture.vitals.epoch and not post.camera.address.path:
                     reached = stopped - post.capture.vitals.epoch
@@ -188,8 +198,8 @@ class Supervisor:
                 if not post.ledger.closed:
                     self._report_offline(post, "watch has stopped")
         finally:
-            for encoder in self._encoders:
-                encoder.discard_plans()
+            for slot in self._inference, *self._encoders:
+                slot.discard_plans()
             self._inbox.socket.close()
             self._folder.cleanup()
 
@@ -205,8 +215,8 @@ class Supervisor:
         self._relay()
 
 
-def _capture(camera: Camera, encoder: _EncoderSlot, before: Child | None = None) -> Child:
-    arguments = camera.name, camera.address, needs_of(camera.models), encoder.inbox
+def _capture(camera: Camera, destination: _Slot, before: Child | None = None) -> Child:
+    arguments = camera.name, camera.address, needs_of(camera.models), destination.inbox
     return Child(
         "streamer.live.capture:capture", *arguments, vitals=before.vitals if before else None
     )

@@ -1,5 +1,6 @@
 """What the processes of one `watch` tell each other: MessagePack over private sockets."""
 
+import time
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -7,9 +8,13 @@ import numpy as np
 import zmq
 
 from streamer.events.types import Event
-from streamer.video.hops import Footage
+from streamer.processes import Vitals
+from streamer.video.hops import Footage, Hop
 
 M = TypeVar("M")
+
+_MOST_WAIT = 1.4
+_PATIENCE = 3600.0
 
 
 class Captured(msgspec.Struct, array_like=True):
@@ -19,12 +24,20 @@ class Captured(msgspec.Struct, array_like=True):
     footage: Footage
     droppable: bool
 
+    @property
+    def is_stale(self) -> bool:
+        """A camera's hop that has waited too long makes way for newer ones."""
+        arrived = self.footage.arrived if isinstance(self.footage, Hop) else None
+        return self.droppable and time.time() - (arrived or 0) > _MOST_WAIT
+
 
 class Plan(msgspec.Struct, array_like=True):
-    """To an encoder: each model's file by its id, and the ids to run on each camera."""
+    """To a stage: each model's file by its id, and the ids to run on each camera."""
 
     models: dict[str, bytes]
     cameras: dict[str, list[str]]
+    encoders: dict[str, str]
+    """The inbox of each camera's encoder."""
 
 
 class Analyzed(msgspec.Struct, array_like=True):
@@ -52,21 +65,23 @@ class Sender:
         self._socket.connect(endpoint)
         self._encode = msgspec.msgpack.Encoder(enc_hook=_pack).encode
 
-    def send(self, message: msgspec.Struct, wait: bool = True) -> bool:
-        """False if the backlog is full and the caller would not `wait`."""
-        try:
-            self._socket.send(self._encode(message), 0 if wait else zmq.NOBLOCK)
-        except zmq.Again:
-            return False
-        return True
+    def send(self, message: msgspec.Struct) -> None:
+        self._socket.send(self._encode(message))
+
+    def forward(self, message: Captured, vitals: Vitals) -> None:
+        """With the backlog full, a camera's hop is dropped and the ledger sees the gap. A file waits."""
+        if not self._socket.poll(0, zmq.POLLOUT):
+            if message.droppable:
+                return
+            vitals.allow(_PATIENCE)
+        self.send(message)
 
     def discard(self) -> None:
         self._socket.close(linger=0)
 
     def close(self) -> None:
-        """Returns when all has been handed over."""
+        """What is queued is still handed over, while the context is being ended."""
         self._socket.close()
-        self._socket.context.term()
 
 
 class Receiver(Generic[M]):

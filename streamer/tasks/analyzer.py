@@ -10,6 +10,8 @@ from threadpoolctl import ThreadpoolController
 from streamer.events.types import Event, Status, Window, timestamp
 from streamer.labels import UNKNOWN
 from streamer.tasks.finding import Finding
+from streamer.tasks.points import can_describe
+from streamer.tasks.sightings import Lookouts
 from streamer.video.files import VideoFile
 from streamer.video.hops import Break, Footage, Hop, Needs
 from streamer.video.sampling import cut_into_hops
@@ -35,13 +37,18 @@ class Analyzer:
         self.source = source
         self.recorded: float | None = None
         """For a file, the Unix time of its start, where known."""
-        self._streams = [(model, model.labeller.stream()) for model in models]
+        lookouts: Lookouts = {}
+        self._streams = [(model, model.labeller.stream(lookouts)) for model in models]
+        self._last_hops: dict[float, int] = {}
         self.needs = needs_of(models)
 
     def can_use(self, hop: Hop) -> bool:
         """False for a hop that was cut for other models."""
-        views = {slab.view for slab in hop.slabs}
-        return hop.length in self.needs and self.needs[hop.length] <= views
+        slabs = {slab.view: slab for slab in hop.slabs}
+        labellers = [m.labeller for m, _ in self._streams if m.labeller.recipe.hop == hop.length]
+        return bool(labellers) and all(
+            can_describe(each.recipe.views, each.network, slabs) for each in labellers
+        )
 
     def push(self, footage: Footage) -> list[Event]:
         if isinstance(footage, Break):
@@ -49,21 +56,21 @@ class Analyzer:
         if not isinstance(footage, Hop):
             state, detail, start, end = footage.state, footage.detail, footage.start, footage.end
             return [Status(source=self.source, state=state, detail=detail, start=start, end=end)]
-        return self._events(
-            (model, stream.push(footage))
-            for model, stream in self._streams
-            if model.labeller.recipe.hop == footage.length
-        )
+        follows = self._last_hops.get(footage.length, footage.index - 1) == footage.index - 1
+        events = [] if follows else self.flush()  # hops were dropped, and no window spans them
+        self._last_hops[footage.length] = footage.index
+        streams = [pair for pair in self._streams if pair[0].labeller.recipe.hop == footage.length]
+        return events + self._events((model, stream.push(footage)) for model, stream in streams)
 
     def flush(self) -> list[Event]:
         """Label what is left of the stretch, and start afresh."""
+        self._last_hops.clear()
         return self._events((model, stream.flush()) for model, stream in self._streams)
 
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that the first real window is not late."""
-        for length, views in self.needs.items():
-            self.push(Hop.blank(length, views))
-        self.flush()
+        for model, _ in self._streams:
+            model.labeller.warm_up()
 
     def _events(self, work: Iterable[tuple["Model", Iterator[Finding]]]) -> list[Event]:
         # On products this small, BLAS threads only spin.
@@ -73,7 +80,7 @@ class Analyzer:
     def _window(self, model: "Model", finding: Finding) -> Window:
         scores = dict(zip(model.classes, finding.scores.round(4).tolist(), strict=True))
         moment = finding.arrived if self.recorded is None else self.recorded + finding.end
-        return Window(
+        window = Window(
             source=self.source,
             task=model.task,
             model=model.id,
@@ -84,6 +91,9 @@ class Analyzer:
             score=None if finding.label == UNKNOWN else scores[finding.label],
             scores=scores,
         )
+        if finding.track and finding.box:
+            window.track, window.box = finding.track, finding.box
+        return window
 
 
 def analyze_file(analyzer: Analyzer, path: Path) -> Iterator[Event]:

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from streamer.errors import StreamerError
+from streamer.userfiles import Blob
 
 MANIFEST = "manifest.json"
 MOST_BYTES = 8 << 30
@@ -27,6 +28,9 @@ def _members(manifest: msgspec.Struct) -> dict[str, bytes]:
     members: dict[str, bytes] = {}
 
     def store(array: Any) -> str:
+        if isinstance(array, Blob):
+            members[name := f"files/{len(members)}{array.suffix}"] = array.content
+            return name
         name, buffer = f"arrays/{len(members)}.npy", io.BytesIO()
         np.save(buffer, np.ascontiguousarray(array), allow_pickle=False)
         members[name] = buffer.getvalue()
@@ -73,6 +77,8 @@ def read_archive(file: BinaryIO, path: Path, shape: type[T], kind: str, newest: 
         raise StreamerError(f"{path}: past the limit of {MOST_BYTES >> 30} GB for a {kind}")
 
     def fetch(wanted: type, name: Any) -> Any:
+        if wanted is Blob:
+            return Blob(archive.read(name), Path(name).suffix)
         array = np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise ValueError(f"{name} is not finite")

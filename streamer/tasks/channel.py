@@ -1,45 +1,18 @@
 """A channel: one view of the footage, described as points and coded against a codebook."""
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from streamer.arrays import Floats, Integers
-from streamer.coding.kmeans import kmeans
-from streamer.coding.vlad import Sums, Vlad, unit
-from streamer.coding.whitening import whitening_matrix
-from streamer.descriptors.cubes import CubeStream
+from streamer.coding.vlad import Sums, unit
+from streamer.coding.whitening import principal_axes, whitening_matrix
+from streamer.descriptors.bases import orthonormalise
 from streamer.geometry import Metric, Points, metric_named
 from streamer.geometry.metric import Euclid, FlatMetric
 from streamer.tasks.recipe import ChannelSpec
-from streamer.video.hops import Hop
-
-
-class PointStream:
-    """A channel's points, hop by hop. Under a flat metric they come as their coordinates."""
-
-    def __init__(self, spec: ChannelSpec, hop: float) -> None:
-        self._view, self._metric = spec.view, metric_named(spec.metric)
-        self._cubes = CubeStream(spec.descriptor, spec.rate, round(hop * spec.rate))
-
-    def push(self, hop: Hop) -> Floats | None:
-        slab = hop.slab(self._view)
-        if not hop.whole:
-            self._cubes.remember(slab.frames, slab.times)
-            return None
-        points = self._cubes.push(slab.frames, slab.times)
-        return None if points is None else self._flattened(points)
-
-    def tail(self) -> Floats:
-        return self._flattened(self._cubes.tail())
-
-    def _flattened(self, points: Floats) -> Floats:
-        if isinstance(self._metric, FlatMetric):
-            return self._metric.coordinates(self._metric.space(points))
-        return points
 
 
 class Summary(NamedTuple):
@@ -58,7 +31,8 @@ class Codebook(msgspec.Struct, frozen=True):
 
     atoms: Floats
     reference: Floats | None
-    whitening: Floats | None
+    projection: Floats | None
+    """Applied to the points first: a whitening, or the PCA of deep features."""
     spread: float
     """The root mean square distance of the training points from their centre, as flat vectors."""
 
@@ -67,35 +41,26 @@ class Channel:
     def __init__(self, spec: ChannelSpec, codebook: Codebook) -> None:
         self.spec, self.codebook = spec, codebook
         self._metric = _coding_metric(spec)
-        self._coder = Vlad(self._metric, self._metric.space(codebook.atoms), codebook.reference)
+        atoms = self._metric.space(codebook.atoms)
+        self._coder = spec.coder.coder(self._metric, atoms, codebook.reference)
+        self._region_of_cube = region_of_cell(spec.grid, spec.regions)
         self.n_regions = spec.regions[0] * spec.regions[1]
 
     @classmethod
     def fit(cls, spec: ChannelSpec, sample: Floats, rng: np.random.Generator) -> Self:
         metric, n_atoms = _coding_metric(spec), spec.coder.atoms
-        whitening = whitening_matrix(sample) if spec.whiten else None
-        sample = sample if whitening is None else sample @ whitening
+        projection = whitening_matrix(sample) if spec.whiten else None
+        if spec.spans_deep_features:
+            projection = principal_axes(sample[..., -1], spec.reduce)
+        sample = _projected(sample, projection)
         points = metric.space(sample if len(sample) >= n_atoms else sample.repeat(n_atoms, axis=0))
-        atoms = kmeans(metric, points, n_atoms, rng)
-        reference = (
-            Vlad.higher_order(metric, atoms, points).reference if spec.coder.higher_order else None
-        )
+        atoms, reference = spec.coder.learn(metric, points, rng)
         spread = float(np.sqrt(points.vectors.var(axis=0).sum()))
-        return cls(spec, Codebook(np.ascontiguousarray(atoms.array), reference, whitening, spread))
-
-    @cached_property
-    def _region_of_cube(self) -> Integers:
-        grid = self.spec.descriptor.grid(*self.spec.size)
-        rows, columns = (
-            (2 * np.arange(cubes) + 1) * parts // (2 * cubes)
-            for cubes, parts in zip(grid, self.spec.regions, strict=True)
-        )
-        return (rows[:, None] * self.spec.regions[1] + columns).ravel()
+        return cls(spec, Codebook(np.ascontiguousarray(atoms.array), reference, projection, spread))
 
     def summarise(self, array: Floats) -> Summary:
         """From the points of one hop, as `PointStream` gives them."""
-        whitening = self.codebook.whitening
-        points: Points = self._metric.space(array if whitening is None else array @ whitening)
+        points: Points = self._metric.space(_projected(array, self.codebook.projection))
         regions = np.resize(self._region_of_cube, len(points))
         members = (regions == np.arange(self.n_regions)[:, None]).astype(np.float32)
         profile_sums = np.column_stack([members @ points.vectors, members.sum(axis=1)])
@@ -107,12 +72,29 @@ class Channel:
         return (summary.profile_sums[:, :-1] / (summary.profile_sums[:, -1:] * unit_length)).ravel()
 
     def code(self, summary: Summary) -> Floats:
-        """Of unit length. The regions together weigh as much as the whole picture."""
-        regional = unit(self._coder.code(summary.sums).ravel())
+        """The regions together weigh as much as the whole picture."""
+        regional = self._coder.code(summary.sums).ravel()
         if self.n_regions == 1:
             return regional
         whole = Sums(*(part.sum(axis=0, keepdims=True) for part in summary.sums))
-        return unit(np.concatenate([regional, self._coder.code(whole)[0]]))
+        return unit(np.concatenate([unit(regional), unit(self._coder.code(whole)[0])]))
+
+
+def region_of_cell(grid: tuple[int, ...], regions: tuple[int, int]) -> Integers:
+    """For each cell of a grid, in raster order, the region that holds its centre."""
+    pairs = zip(grid, regions, strict=True)
+    rows, columns = ((2 * np.arange(cells) + 1) * parts // (2 * cells) for cells, parts in pairs)
+    return (rows[:, None] * regions[1] + columns).ravel()
+
+
+def _projected(points: Floats, projection: Floats | None) -> Floats:
+    if projection is None:
+        return points
+    if points.ndim == 2:
+        return points @ projection
+    rows = points.mT @ projection
+    orthonormalise(rows)
+    return rows.mT
 
 
 def _coding_metric(spec: ChannelSpec) -> Metric[Any]:

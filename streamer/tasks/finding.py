@@ -1,8 +1,10 @@
 """What a task makes of one window, before it is dressed as an event."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from streamer.arrays import Floats
+
+Box: TypeAlias = tuple[float, float, float, float]
 
 
 class Finding(NamedTuple):
@@ -12,3 +14,5 @@ class Finding(NamedTuple):
     label: str
     scores: Floats
     """In the order of the model's classes."""
+    track: int | None = None
+    box: Box | None = None

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import BinaryIO, Self, TypeAlias
 
 import msgspec
 
@@ -13,9 +13,12 @@ from streamer.events.types import Event, Numbering
 from streamer.learn.report import Report
 from streamer.tasks.analyzer import Analyzer, analyze_file
 from streamer.tasks.archive import fingerprint, read_archive, write_archive
-from streamer.tasks.recipe import Recipe
+from streamer.tasks.face import FaceLabeller
+from streamer.tasks.pose import PoseLabeller
 from streamer.tasks.scene import SceneLabeller
-from streamer.userfiles import naming, replacing
+from streamer.userfiles import naming, replacing, shipped
+
+Labeller: TypeAlias = SceneLabeller | FaceLabeller | PoseLabeller
 
 FORMAT = "streamer model"
 VERSION = 1
@@ -25,20 +28,16 @@ class _Manifest(msgspec.Struct, kw_only=True):
     format: str = FORMAT
     version: int = VERSION
     fingerprint: str
-    descriptor_versions: list[int]
+    descriptor_versions: tuple[int, ...]
     held_out: Report | None
-    labeller: SceneLabeller
-
-
-def _descriptor_versions(recipe: Recipe) -> list[int]:
-    return [channel.descriptor.version for channel in recipe.channels]
+    labeller: Labeller
 
 
 class Model:
     """What `streamer train` learned, ready to label footage."""
 
     def __init__(
-        self, labeller: SceneLabeller, held_out: Report | None = None, name: str = "model"
+        self, labeller: Labeller, held_out: Report | None = None, name: str = "model"
     ) -> None:
         self.labeller, self.name = labeller, name
         self.held_out = held_out
@@ -46,14 +45,17 @@ class Model:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Raises StreamerError if the file is missing, damaged or not a model."""
-        with naming(Path(path)), Path(path).open("rb") as file:
-            return cls.read(file, Path(path))
+        """From a file, or by the name of a shipped model. Raises StreamerError if it is neither."""
+        path = Path(path)
+        if not path.is_file() and (ours := shipped("models") / f"{path.name}.model").exists() and len(path.parts) == 1:
+            path = ours
+        with naming(path), path.open("rb") as file:
+            return cls.read(file, path)
 
     @classmethod
     def read(cls, file: BinaryIO, path: Path) -> Self:
         manifest = read_archive(file, path, _Manifest, FORMAT, VERSION)
-        if manifest.descriptor_versions != _descriptor_versions(manifest.labeller.recipe):
+        if manifest.descriptor_versions != manifest.labeller.descriptor_versions:
             raise StreamerError(f"{path}: made with the descriptors of a newer streamer; upgrade")
         model = cls(manifest.labeller, manifest.held_out, path.stem)
         model.fingerprint = manifest.fingerprint
@@ -68,7 +70,7 @@ class Model:
     def write(self, file: BinaryIO) -> None:
         manifest = _Manifest(
             fingerprint=self.fingerprint,
-            descriptor_versions=_descriptor_versions(self.labeller.recipe),
+            descriptor_versions=self.labeller.descriptor_versions,
             held_out=self.held_out,
             labeller=self.labeller,
         )

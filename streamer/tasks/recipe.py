@@ -1,17 +1,17 @@
 """A recipe is data: which channels describe the footage, and over what windows."""
 
 import math
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
+from streamer.coding.coders import CoderSpec, MeanSpec, VladSpec
+from streamer.deep.spec import NetworkSpec
 from streamer.descriptors.covariance import CubeCovariance
 from streamer.descriptors.lbp_top import LbpTop
-from streamer.errors import StreamerError
+from streamer.descriptors.sequences import DeepFeatures
 from streamer.geometry import metric_named
 from streamer.geometry.metric import FlatMetric
-from streamer.userfiles import read_toml, shipped
 from streamer.video.hops import View
 
 _Side = Annotated[int, msgspec.Meta(ge=8, le=2048)]
@@ -19,81 +19,102 @@ _Split = Annotated[int, msgspec.Meta(ge=1, le=16)]
 _Seconds = Annotated[float, msgspec.Meta(ge=0.1, le=60)]
 
 
-class VladSpec(
-    msgspec.Struct, frozen=True, tag="vlad", tag_field="kind", forbid_unknown_fields=True
-):
-    atoms: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 16
-    higher_order: bool = False
-
-
 class ChannelSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str
-    size: tuple[_Side, _Side]
-    rate: Annotated[float, msgspec.Meta(gt=0, le=120)]
-    descriptor: CubeCovariance | LbpTop
+    size: tuple[_Side, _Side] | None = None
+    rate: Annotated[float, msgspec.Meta(gt=0, le=120)] | None = None
+    descriptor: CubeCovariance | LbpTop | DeepFeatures
     metric: str
     whiten: bool = False
-    coder: VladSpec = VladSpec()
+    reduce: Annotated[int, msgspec.Meta(ge=2, le=4096)] = 128
+    """The length that deep features are cut to, by PCA, before they span a subspace."""
+    coder: CoderSpec = VladSpec()
     regions: tuple[_Split, _Split] = 1, 1
     """Rows and columns of the picture that are pooled apart, besides the whole."""
     weight: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 1.0
 
     def __post_init__(self) -> None:
         metric = metric_named(self.metric)
-        if metric.space is not self.descriptor.space:
+        is_flat = isinstance(metric, FlatMetric)
+        if metric.space is not self.descriptor.space or (is_flat and self.spans_deep_features):
             raise ValueError(f"metric {self.metric} does not suit this descriptor's points")
-        if self.whiten and not isinstance(metric, FlatMetric):
-            raise ValueError(f"whiten needs a flat metric such as logeuclid, not {self.metric}")
-        rows, columns = self.descriptor.grid(*self.size)
-        if rows < self.regions[0] or columns < self.regions[1]:
+        if not is_flat and (self.whiten or isinstance(self.coder, MeanSpec)):
+            raise ValueError(f"whiten and the mean coder need a flat metric, not {self.metric}")
+        if isinstance(self.descriptor, DeepFeatures):
+            if self.size or self.rate or self.whiten:
+                raise ValueError("a deep channel takes no size, rate or whiten")
+            if self.descriptor.frames > self.reduce:
+                raise ValueError("reduce must be at least the number of frames")
+        elif not (self.size and self.rate):
+            raise ValueError("a cube channel needs a size and a rate")
+        if any(cubes < parts for cubes, parts in zip(self.grid, self.regions, strict=True)):
             raise ValueError("the size leaves no room for a cube in each region")
 
     @property
-    def view(self) -> View:
-        return View(*self.size, self.descriptor.colour, self.rate)
+    def spans_deep_features(self) -> bool:
+        return isinstance(self.descriptor, DeepFeatures) and self.descriptor.frames > 1
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The rows and columns of points in a frame."""
+        if isinstance(self.descriptor, DeepFeatures) or not self.size:
+            return 1, 1
+        return self.descriptor.grid(*self.size)
 
 
-class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+def network_view(spec: NetworkSpec) -> View:
+    return View(*spec.size, "rgb", spec.rate)
+
+
+class Timing(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What the recipes of all tasks have in common."""
+
     window: _Seconds = 2.0
     hop: _Seconds = 1.0
-    channels: Annotated[tuple[ChannelSpec, ...], msgspec.Meta(min_length=1, max_length=32)]
 
     def __post_init__(self) -> None:
-        if not _is_whole(self.window / self.hop):
+        if not is_whole(self.window / self.hop):
             raise ValueError("the window must be a whole number of hops")
-        if len({channel.name for channel in self.channels}) < len(self.channels):
-            raise ValueError("two channels have the same name")
-        for channel in self.channels:
-            descriptor = channel.descriptor
-            stride, length = (
-                descriptor.depth * descriptor.every,
-                descriptor.depth * descriptor.layers,
-            )
-            if length > round(self.window * channel.rate):
-                raise ValueError(
-                    f"{channel.name}: a cube of {length} frames does not fit the window"
-                )
-            if not _is_whole(self.hop * channel.rate / stride):
-                raise ValueError(
-                    f"{channel.name}: a hop must be a whole multiple of {stride} frames"
-                )
 
     @property
     def hops_per_window(self) -> int:
         return round(self.window / self.hop)
 
+
+class Recipe(Timing, frozen=True, kw_only=True):
+    task: Literal["scene"] = "scene"
+    network: NetworkSpec | None = None
+    channels: Annotated[tuple[ChannelSpec, ...], msgspec.Meta(min_length=1, max_length=32)]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len({channel.name for channel in self.channels}) < len(self.channels):
+            raise ValueError("two channels have the same name")
+        if any(isinstance(each.descriptor, DeepFeatures) for each in self.channels) != bool(
+            self.network
+        ):
+            raise ValueError("deep channels and a [network] table need each other")
+        for channel in self.channels:
+            name, rate = channel.name, self.view(channel).rate
+            stride, length = channel.descriptor.stride, channel.descriptor.length
+            if length > round(self.window * rate):
+                raise ValueError(f"{name}: a cube of {length} frames does not fit the window")
+            if not is_whole(self.hop * rate / stride):
+                raise ValueError(f"{name}: a hop must be a whole multiple of {stride} frames")
+
+    def view(self, channel: ChannelSpec) -> View:
+        if isinstance(channel.descriptor, DeepFeatures):
+            assert self.network
+            return network_view(self.network)
+        assert channel.size and channel.rate
+        return View(*channel.size, channel.descriptor.colour, channel.rate)
+
     @property
     def views(self) -> set[View]:
-        return {channel.view for channel in self.channels}
+        return set(map(self.view, self.channels))
 
 
-def _is_whole(ratio: float) -> bool:
+def is_whole(ratio: float) -> bool:
     return round(ratio) >= 1 and math.isclose(ratio, round(ratio))
 
 
-def load_recipe(name_or_file: str) -> Recipe:
-    named = {path.stem: path for path in sorted(shipped("configs").glob("*.toml"))}
-    path = named.get(name_or_file.lower(), Path(name_or_file))
-    if not path.exists():
-        raise StreamerError(f"{path}: no such file, and not one of the recipes {', '.join(named)}")
-    return read_toml(path, Recipe)

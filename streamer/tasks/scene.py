@@ -9,13 +9,16 @@ import msgspec
 import numpy as np
 
 from streamer.arrays import Floats, Mask
+from streamer.deep.network import Network
+from streamer.descriptors.sequences import DeepFeatures
 from streamer.labels import UNKNOWN
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.novelty import Novelty
 from streamer.tasks.channel import Channel, Codebook, Summary
 from streamer.tasks.finding import Finding
+from streamer.tasks.points import HopPoints, blank_hop, point_windows
 from streamer.tasks.recipe import Recipe
-from streamer.tasks.windows import HopPoints, Span, WindowStream
+from streamer.tasks.windows import Span
 from streamer.video.hops import Hop
 
 HopSummaries: TypeAlias = list[Summary | None]
@@ -26,6 +29,9 @@ class Encoder:
 
     def __init__(self, channels: list[Channel]) -> None:
         self.channels = channels
+        # Cubes vary within one picture, which gives their profiles a unit that whole frames lack.
+        cubes = [each for each in channels if not isinstance(each.spec.descriptor, DeepFeatures)]
+        self._profiled = cubes or channels
 
     def summarise(self, points: HopPoints) -> HopSummaries:
         pairs = zip(self.channels, points, strict=True)
@@ -35,8 +41,9 @@ class Encoder:
         """Each channel's code for the window made of these hops, and the window's profile."""
         totals = [reduce(Summary.plus, filter(None, each)) for each in zip(*hops, strict=True)]
         pairs = list(zip(self.channels, totals, strict=True))
-        profile = np.concatenate([channel.profile(total) for channel, total in pairs])
-        return [channel.code(total) for channel, total in pairs], profile / math.sqrt(len(pairs))
+        parts = [channel.profile(total) for channel, total in pairs if channel in self._profiled]
+        codes = [channel.code(total) for channel, total in pairs]
+        return codes, np.concatenate(parts) / math.sqrt(len(parts))
 
 
 class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_field="task"):
@@ -48,6 +55,7 @@ class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_fie
     codebooks: list[Codebook]
     classifier: LinearClassifier
     novelty: Novelty
+    network: Network | None = None
 
     def __post_init__(self) -> None:
         if len(self.codebooks) != len(self.recipe.channels):
@@ -68,8 +76,17 @@ class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_fie
         count = len(self.classes)
         return probabilities[:count], familiar & (probabilities.argmax() < count)
 
-    def stream(self) -> "SceneStream":
+    @property
+    def descriptor_versions(self) -> tuple[int, ...]:
+        return tuple(channel.descriptor.version for channel in self.recipe.channels)
+
+    def stream(self, lookouts: object) -> "SceneStream":
         return SceneStream(self)
+
+    def warm_up(self) -> None:
+        stream = SceneStream(self)
+        list(stream.push(blank_hop(self.recipe, self.network)))
+        list(stream.flush())
 
 
 class SceneStream:
@@ -77,7 +94,7 @@ class SceneStream:
 
     def __init__(self, labeller: SceneLabeller) -> None:
         self._labeller = labeller
-        self._windows = WindowStream(labeller.recipe, labeller.encoder.summarise)
+        self._windows = point_windows(labeller.recipe, labeller.network, labeller.encoder.summarise)
 
     def push(self, hop: Hop) -> Iterator[Finding]:
         return map(self._finding, self._windows.push(hop))

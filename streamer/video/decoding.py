@@ -74,7 +74,7 @@ def decode(
     period, tick = 1 / float(stream.guessed_rate or 25), float(stream.time_base or 0)
     # AVI stores the order of decoding only; the order of display has to come from the decoder.
     by_decode_time = stream.container.format.name == "avi"
-    damage = _Damage()
+    damage, timeline.pixel_aspect = _Damage(), float(stream.sample_aspect_ratio or 1)
     joining = live or timeline.origin is not None  # faults before a key frame are no damage
     try:
         for packet in packets:

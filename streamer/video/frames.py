@@ -11,9 +11,8 @@ from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 from streamer.arrays import Pixels
 from streamer.video.hops import View
 
-
 # Grey is the Y of YUV. FFmpeg's own grey format has another range, and costs more to make.
-_FORMATS = {"grey": "yuv420p", "yuv": "yuv444p", "rgb": "rgb24"}
+_FORMATS = {"grey": "yuv420p", "yuv": "yuv444p", "rgb": "rgb24", "picture": "bgr24"}
 
 
 def _pixels_of(plane: VideoPlane) -> Pixels:
@@ -23,34 +22,40 @@ def _pixels_of(plane: VideoPlane) -> Pixels:
 class Renderer:
     """Draws the frames of one stretch of video, whose size and orientation stay the same."""
 
-    def __init__(self, first: av.VideoFrame) -> None:
+    def __init__(self, first: av.VideoFrame, pixel_aspect: float = 1) -> None:
         # The display matrix maps (x, y) to (a·x + c·y, b·x + d·y).
         matrix = first.side_data.get(SideData.DISPLAYMATRIX)
         a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         self._transposed = abs(b) > abs(a)
         across, down = (c, b) if self._transposed else (a, d)
         self._x_step, self._y_step = -1 if across < 0 else 1, -1 if down < 0 else 1
+        self._shape = first.width * pixel_aspect, first.height
         self._scalers: defaultdict[View, VideoReformatter] = defaultdict(VideoReformatter)
 
     def render(self, picture: av.VideoFrame, view: View) -> Pixels:
         """Planes of shape (planes, height, width), as a player would show them."""
         size = (view.height, view.width) if self._transposed else (view.width, view.height)
+        if view.colour == "picture":
+            shrinkage = min(size[0] / self._shape[0], size[1] / self._shape[1], 1)
+            size = max(round(self._shape[0] * shrinkage), 1), max(round(self._shape[1] * shrinkage), 1)
+        is_rgb = view.colour in {"rgb", "picture"}
         small = self._scalers[view].reformat(
             picture,
             *size,
             format=_FORMATS[view.colour],
             interpolation=Interpolation.AREA,
-            dst_color_range=ColorRange.JPEG if view.colour == "rgb" else ColorRange.MPEG,
+            dst_color_range=ColorRange.JPEG if is_rgb else ColorRange.MPEG,
             threads=1,
         )
-        if view.colour == "rgb":
+        if is_rgb:
             planes = small.to_ndarray().transpose(2, 0, 1)
         elif view.colour == "yuv":
             planes = np.stack([_pixels_of(plane) for plane in small.planes])
         else:
             planes = _pixels_of(small.planes[0])[None]
         planes = planes.mT if self._transposed else planes
-        return planes[:, :: self._y_step, :: self._x_step]  # type: ignore[return-value]
+        planes = planes[:, :: self._y_step, :: self._x_step]
+        return planes.transpose(1, 2, 0) if view.colour == "picture" else planes
 
 
 class Frame:

@@ -9,11 +9,14 @@ from streamer.arrays import Floats, Pixels
 
 
 class View(msgspec.Struct, frozen=True, array_like=True):
-    """How a channel wants to see the video. Frames of any shape are stretched to the size."""
+    """How a channel wants to see the video. Frames of any shape are stretched to the size.
+
+    Only a `picture` keeps its shape: it is shrunk to fit the size, and is BGR, pixel by pixel.
+    """
 
     width: int
     height: int
-    colour: Literal["grey", "yuv", "rgb"]
+    colour: Literal["grey", "yuv", "rgb", "picture"]
     rate: float
 
 
@@ -26,9 +29,11 @@ class Slab(msgspec.Struct, frozen=True, array_like=True):
 
     view: View
     frames: Pixels
-    """Shape (n, planes, height, width): one plane for grey, else three."""
+    """Shape (n, planes, height, width): one plane for grey, else three. Pictures are (n, h, w, 3)."""
     times: Floats
     """When each frame was really taken: up to half a period off the view's grid."""
+    features: dict[str, dict[str, Floats]] = msgspec.field(default_factory=dict)
+    """What each network that has run on the frames made of them."""
 
 
 class Hop(msgspec.Struct, frozen=True, array_like=True, tag=True):

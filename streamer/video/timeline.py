@@ -22,7 +22,7 @@ class Timeline:
     """
 
     def __init__(self, clock: Callable[[], float] | None = None) -> None:
-        self.end = 0.0
+        self.end, self.pixel_aspect = 0.0, 1.0
         self.step = 0.0
         """The time between the last two frames."""
         self.origin: float | None = None
@@ -45,7 +45,9 @@ class Timeline:
     ) -> Iterator[Frame | Break]:
         """Stamps count `tick`s of a second. Without one, frames are the declared `period` apart."""
         running = self._renderer is not None
-        stamp = (self.origin or 0) + self._time + period * running if ticks is None else ticks * tick
+        stamp = (
+            (self.origin or 0) + self._time + period * running if ticks is None else ticks * tick
+        )
         step = stamp - self.origin - self._time if self.origin is not None else 0
         jumped = running and not -_LONGEST_STUTTER <= step <= LONGEST_GAP
         if self.origin is None or (jumped and (step < 0 or self._clock)):
@@ -54,7 +56,7 @@ class Timeline:
         if self._renderer is None or jumped or size != self._size:
             if running:
                 yield Break("the timestamps jumped" if jumped else "the picture size changed")
-            self._renderer, self._size = Renderer(picture), size
+            self._renderer, self._size = Renderer(picture, self.pixel_aspect), size
         elif step <= 0:
             return
         else:

@@ -1,0 +1,147 @@
+"""The `accurate` recipe and its network. STREAMER_DEVICE=cuda moves `network` to a GPU."""
+
+import copy
+import sys
+
+import msgspec
+import numpy as np
+
+from benchmarks.accuracy import few_shot, verdicts
+from benchmarks.harness import (
+    CACHE,
+    DATA,
+    SCENE_SETS,
+    STREAMER,
+    best_time,
+    header,
+    model,
+    percent,
+    row,
+    run,
+    street,
+)
+from benchmarks.scoring import BARE_DECODE
+from streamer import Model
+from streamer.batch.dataset import load_items
+from streamer.batch.describing import DescribedItems
+from streamer.batch.lesson import frozen_lesson
+from streamer.batch.progress import Progress
+from streamer.batch.splits import held_out_splits
+from streamer.batch.workers import local_workers
+from streamer.deep.building import build_network
+from streamer.deep.devices import choose_device
+from streamer.deep.network import Runner
+from streamer.learn.report import Report
+from streamer.tasks.cookbook import load_recipe
+from streamer.tasks.recipe import ChannelSpec
+
+ACCURATE = load_recipe("accurate")
+SUBSPACES = {
+    "name": "subspaces",
+    "descriptor": {"kind": "deep", "output": "mean", "frames": 2},
+    "metric": "projection",
+    "coder": {"kind": "vlad", "atoms": 8},
+}
+
+
+def only(data, names):
+    """The same described items, as if the recipe had only some of its channels."""
+    kept = [n for n, channel in enumerate(data.recipe.channels) if channel.name in names]
+    part = copy.copy(data)
+    channels = tuple(data.recipe.channels[n] for n in kept)
+    network = data.recipe.network if {"kspd", "mean", "subspaces"} & set(names) else None
+    part.recipe = msgspec.structs.replace(data.recipe, channels=channels, network=network)
+    part.points = lambda item, hop, channel: data.points(item, hop, kept[channel])
+    return part
+
+
+def channels():
+    """Percent of clips on each set's own folds; in brackets, from 5 clips a class."""
+    extra = msgspec.convert(SUBSPACES, ChannelSpec)
+    lesson = frozen_lesson(msgspec.structs.replace(ACCURATE, channels=(*ACCURATE.channels, extra)))
+    with local_workers(None) as workers:
+        sets = [
+            DescribedItems(load_items(DATA / name), *lesson[:2], workers, Progress())
+            for name in SCENE_SETS
+        ]
+    fused = [channel.name for channel in ACCURATE.channels]
+    header("Channels", *SCENE_SETS)
+    for names in fused, *([name] for name in ("kspd", "mean", "subspaces", "motion", "texture")):
+        cells = []
+        for data in (only(each, names) for each in sets):
+            full, few = (
+                Report.of(verdicts(data, splits))
+                for splits in (held_out_splits(data.items), few_shot(data))
+            )
+            cells.append(f"{percent(full.accuracy)} ({percent(few.accuracy)})")
+            cells[-1] += f", named right {percent(full.named_right)}" if names is fused else ""
+        row("`accurate`" if names is fused else names[0], *cells)
+
+
+def cost():
+    """CPU milliseconds per second of 640×360 video, beyond decoding and start-up."""
+    trained = model("cctv-fights", "accurate")
+    commands = (sys.executable, "-c", BARE_DECODE), (*STREAMER, "score", "-j", 1, "-m", trained)
+    bare, ours = (
+        (run(*command, street("640x360", 240)).cpu - run(*command, street("640x360", 2)).cpu) / 238
+        for command in commands
+    )
+    from streamer.deep.devices import open_session
+    from streamer.deep.pretrained import exported, timm_backbone
+
+    spec = msgspec.structs.replace(
+        ACCURATE.network, backbone="timm/resnet18.a1_in1k", size=(224, 224)
+    )
+    session = open_session(exported(timm_backbone(spec), spec).SerializeToString(), "cpu", 1)
+    baseline = best_time(
+        lambda: session.run(None, {"normalised": np.ones((2, 3, 224, 224), np.float32)}), 2
+    )
+    header("ResNet-18 alone, 224 px, two frames a second", "`accurate`, all of it", "Share")
+    row(f"{1000 * baseline:.0f}", f"{1000 * (ours - bare):.0f}", f"{(ours - bare) / baseline:.2f}")
+
+
+def network():
+    """Milliseconds per frame on one thread: the shipped graph, and eager PyTorch with `eigh`."""
+    import torch
+
+    from streamer.deep import layers
+    from streamer.deep.pretrained import timm_backbone
+    from streamer.deep.spec import RIDGE
+
+    torch.set_num_threads(1)
+    device, spec = choose_device(), ACCURATE.network
+    runner = Runner(build_network(spec), threads=1)
+    eager = layers.DeepKSPD(timm_backbone(spec), 960, 2, spec.features).to(device).eval()
+
+    @torch.inference_mode()
+    def peer(frames):
+        pixels = (torch.from_numpy(frames).to(device) / 255 - 0.45) / 0.225
+        kernel = eager.matrix(eager.reduction(eager.backbone(pixels).flatten(2)))
+        values, vectors = torch.linalg.eigh(kernel)
+        return eager.triangle((vectors * (values + RIDGE).sqrt()[:, None]) @ vectors.mT).cpu()
+
+    header("Device", "Batch", "PyTorch", "ONNX Runtime", "Faster by")
+    for batch in 2, 64:
+        frames = np.random.default_rng(0).integers(
+            256, size=(batch, 3, *spec.size[::-1]), dtype=np.uint8
+        )
+        slow, quick = (
+            best_time(lambda f=f, x=frames: f(x), 2) * 1000 / batch for f in (peer, runner)
+        )
+        row(device, batch, f"{slow:.2f}", f"{quick:.2f}", f"{slow / quick:.1f}×")
+
+
+def finetuning():
+    """`--recipe deepkspd --finetune` on ucf101-9, tested on its first fold."""
+    header("", "Accuracy", "Windows", "θ", "α", "Seconds")
+    for name, epochs in ("Frozen start", 0), ("Fine-tuned", 4):
+        path = CACHE / f"tuned-{epochs}.model"
+        options = "--recipe", "deepkspd", "--finetune", "--epochs", epochs
+        seconds = run(*STREAMER, "train", DATA / "ucf101-9", "-o", path, *options).wall
+        trained = Model.load(path)
+        report, spec = trained.held_out, trained.labeller.network.spec
+        figures = percent(report.accuracy), percent(report.window_accuracy)
+        row(name, *figures, f"{spec.theta:.3f}", f"{spec.alpha:.3f}", f"{seconds:.0f}")
+
+
+PARTS = [channels, cost, network, finetuning]

@@ -1,0 +1,52 @@
+"""Rebuild the shipped files from Pointing'04: python models/rebuild.py FOLDER [pose] [cohort]
+
+FOLDER holds the pictures and an index.csv with the columns path, label, group, fold, pan and tilt.
+"""
+
+import csv
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from streamer.batch.dataset import Item
+from streamer.batch.lesson import plan_lesson
+from streamer.batch.people import framing
+from streamer.batch.training import train
+from streamer.batch.workers import local_workers
+from streamer.cli.display import Bars, print_report
+from streamer.descriptors.face_patterns import face_patterns
+from streamer.faces.augmentation import degraded
+from streamer.faces.signatures import Patterns
+from streamer.tasks.archive import write_archive
+from streamer.tasks.face import CohortFile, FaceRecipe
+
+HERE = Path(__file__).parent
+TEMPLATES_EACH = 12
+
+
+def pose(folder):
+    with local_workers(None) as workers:
+        model = train(folder / "index.csv", plan_lesson(task="pose"), workers, Bars())
+    model.save(HERE / "pose.model")
+    print_report(model.held_out, "Held-out accuracy")
+
+
+def cohort(folder):
+    """Near-frontal faces, two in three of them degraded, so that no camera looks like a person."""
+    cutter = framing(FaceRecipe(), Patterns(np.zeros(0), np.zeros(0)), cropped=False)
+    with (folder / "index.csv").open() as file:
+        rows = [r for r in csv.DictReader(file) if max(abs(int(r["pan"])), abs(int(r["tilt"]))) <= 15]
+    rng, people = np.random.default_rng(0), []
+    for person in sorted({row["group"] for row in rows}):
+        found = (cutter.portraits(Item(folder / r["path"], "", "")) for r in rows if r["group"] == person)
+        crops = rng.permutation([each.windows[0][0] for each in found if each.windows])
+        copies = [degraded(crop, rng) if n % 3 else crop for n, crop in enumerate(crops[:TEMPLATES_EACH])]
+        people.append(np.stack([face_patterns(copy) for copy in copies]))
+    with (HERE / "faces.cohort").open("wb") as file:
+        write_archive(file, CohortFile(patterns=Patterns.fit(people)))
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:] or ["pose", "cohort"]:
+        {"pose": pose, "cohort": cohort}[name](Path(sys.argv[1]))

@@ -1,0 +1,108 @@
+"""The face crops of labelled items: photos, folders of photos, and clips."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+from streamer.arrays import Pixels
+from streamer.batch.dataset import Item
+from streamer.batch.describing import Drawn, damage_message, item_footage
+from streamer.errors import InputError
+from streamer.faces import crops
+from streamer.faces.detection import detector
+from streamer.tasks.sightings import FaceTiming, Sighting, TrackWindow, TrackWindows
+from streamer.video.folders import is_still, media_files
+from streamer.video.hops import Break, Hop, Notice
+
+_MOST_WINDOWS, _MOST_PHOTOS = 50, 200
+
+Cutter: TypeAlias = Callable[[Sighting], tuple[Pixels, str | None]]
+"""Gives a sighting's crop, and any reason not to use it."""
+
+
+class Portraits(NamedTuple):
+    windows: list[list[Pixels]]
+    """The crops in each window of a clip. Photos together are one window."""
+    faults: list[str]
+    skipped: list[str]
+    """Files that could be read, but held no face to use."""
+
+
+class Framing(NamedTuple):
+    """How to get crops from items."""
+
+    timing: FaceTiming
+    cut: Cutter
+    cropped: bool
+    identifying: bool
+    """With several faces in view nobody knows whose the label is, and a blurred crop is no use."""
+
+    def portraits(self, item: Item) -> Portraits:
+        found, photos = Portraits([], [], []), Drawn[Pixels](_MOST_PHOTOS)
+        paths = media_files(item.path) if item.path.is_dir() else [item.path]
+        for path in paths:
+            try:
+                if is_still(path):
+                    photos.offer(self._photo(item._replace(path=path)))
+                else:
+                    found.windows.extend(self._clip(item._replace(path=path), found.faults))
+            except InputError as error:
+                found.faults.append(str(error))
+            except _NoUse as reason:
+                found.skipped.append(f"{path}: skipped: {reason}")
+        if not paths:
+            found.faults.append(f"{item.path}: holds no videos or stills")
+        return found._replace(windows=[*found.windows, *filter(None, [photos.kept()])])
+
+    def _photo(self, item: Item) -> Pixels:
+        needs, view = {self.timing.hop: self.timing.views}, self.timing.view
+        hop = next(each for each in item_footage(item, needs) if isinstance(each, Hop))
+        picture = hop.slab(view).frames[0]
+        if self.cropped:
+            crop, flaw = (
+                crops.resized(picture),
+                crops.flaw(picture, None) if self.identifying else None,
+            )
+        else:
+            if not (faces := detector()(picture)):
+                raise _NoUse("no face found")
+            if len(faces) > 1 and self.identifying:
+                raise _NoUse(f"{len(faces)} faces found; crop it to one")
+            crop, flaw = self.cut(Sighting(1, max(faces, key=lambda face: face.size), picture))
+        if flaw:
+            raise _NoUse(f"the face is {flaw}")
+        return crop
+
+    def _clip(self, item: Item, faults: list[str]) -> list[list[Pixels]]:
+        def usable(sighting: Sighting) -> Pixels | None:
+            crop, flaw = self.cut(sighting)
+            return None if flaw else crop
+
+        stream, drawn = TrackWindows(self.timing, {}, usable), Drawn[list[Pixels]](_MOST_WINDOWS)
+        outcomes: Counter[str] = Counter()
+        for footage in item_footage(item, {self.timing.hop: self.timing.views}):
+            if isinstance(footage, Notice):
+                faults.append(damage_message(item.path, footage.detail, footage.start))
+                continue
+            tracks = stream.flush() if isinstance(footage, Break) else stream.push(footage)
+            for people in _by_window(tracks):
+                largest = max(people, key=lambda each: each.box[2] * each.box[3])
+                outcomes["several" if len(people) > 1 else "one"] += 1
+                if largest.kept and not (self.identifying and len(people) > 1):
+                    drawn.offer(largest.kept)
+        if self.identifying and outcomes["several"] > outcomes["one"]:
+            raise _NoUse("several faces are in view; cut it to one person")
+        if not drawn.kept():
+            raise _NoUse(
+                "no face is large, sharp and frontal enough" if outcomes else "no face found"
+            )
+        return drawn.kept()
+
+
+class _NoUse(Exception):
+    pass
+
+
+def _by_window(tracks: Iterator[TrackWindow[Pixels]]) -> Iterator[list[TrackWindow[Pixels]]]:
+    return (list(people) for _, people in groupby(tracks, key=lambda each: each.start))

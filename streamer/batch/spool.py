@@ -1,0 +1,47 @@
+"""Arrays kept in a temporary file, so that memory does not grow with the data."""
+
+import tempfile
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.errors import StreamerError
+
+
+class Stored(NamedTuple):
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
+class Spool:
+    """The file has no name, so it vanishes however the process ends."""
+
+    def __init__(self) -> None:
+        self._file, self._size = tempfile.TemporaryFile(), 0  # noqa: SIM115
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def write(self, array: Floats) -> Stored:
+        stored = Stored(self._size, array.shape, array.dtype)
+        try:
+            self._file.seek(self._size)
+            self._size += self._file.write(np.ascontiguousarray(array).data)
+        except OSError as error:
+            advice = "set TMPDIR to a folder with more room"
+            raise StreamerError(f"{tempfile.gettempdir()}: {error.strerror}; {advice}") from None
+        return stored
+
+    def read(self, stored: Stored) -> Floats:
+        array = np.empty(stored.shape, stored.dtype)
+        self._file.seek(stored.offset)
+        self._file.readinto(array.data)
+        return array

@@ -1,0 +1,1 @@
+"""DeepKSPD: building its ONNX graph, running it, and fine-tuning it."""

@@ -1,0 +1,56 @@
+"""Region covariances of head crops, with the thirteen features of Tosato et al."""
+
+import cv2
+import numpy as np
+
+from streamer.arrays import Floats, Pixels
+from streamer.descriptors.covariance import gaussians
+from streamer.descriptors.cubes import sums_of_squares
+from streamer.descriptors.pixel_features import cell_moments
+
+
+def _offset_gaussians() -> list[tuple[Floats, Floats]]:
+    """Taps across and down: two Gaussians, differenced once or twice along either axis."""
+    bank = []
+    for sigma in 0.5, 1.0:
+        smooth = taps = cv2.getGaussianKernel(9, sigma).ravel()
+        for _ in "once", "twice":
+            taps = np.convolve(taps, [0.5, 0, -0.5], "same")
+            bank += [(taps / np.abs(taps).sum(), smooth), (smooth, taps / np.abs(taps).sum())]
+    return bank
+
+
+VERSION = 1
+_BANK = _offset_gaussians()
+_CONTRAST, _FAINT = 20.0, 2.0
+
+
+def head_features(crop: Pixels) -> Floats:
+    """L, a, b; the gradient's strength and angle; eight offset Gaussians of L; and a plane of ones.
+
+    L is given a standard contrast, so that a dim face has the features of a bright one.
+    """
+    light, a, b = cv2.split(cv2.cvtColor(crop, cv2.COLOR_BGR2Lab).astype(np.float32))
+    mean, spread = cv2.meanStdDev(light)
+    light = (light - mean.item()) * (_CONTRAST / (spread.item() + _FAINT))
+    across, down = (cv2.Sobel(light, -1, *order, ksize=1) for order in ((1, 0), (0, 1)))
+    planes = np.ones((14, *light.shape), np.float32)
+    planes[0], planes[1], planes[2] = light / _CONTRAST, (a - a.mean()) / 16, (b - b.mean()) / 16
+    planes[3] = np.sqrt(cv2.magnitude(across, down)) / 2
+    planes[4] = np.arctan(across / np.where(down, down, np.float32(1e-9))) / 2
+    for plane, taps in zip(planes[5:], _BANK, strict=False):
+        cv2.sepFilter2D(light, -1, *taps, dst=plane)
+    planes[5:13] /= np.sqrt(np.abs(planes[5:13]) + 0.3)
+    return planes
+
+
+def head_covariances(crops: list[Pixels], cell: int, block: int, ridge: float) -> Floats:
+    """Shape (crops, rows, columns, 14, 14), for blocks of `block` × `block` cells at every cell."""
+    cells = len(crops[0]) // cell
+    sums = np.empty((len(crops), cells, cells, 14 * 15 // 2), np.float32)
+    for crop, out in zip(crops, sums, strict=True):
+        cell_moments(head_features(crop)[None], cell, out)
+    blocks = sums_of_squares(sums, block)
+    return gaussians(blocks.reshape(-1, blocks.shape[-1]).copy(), ridge).reshape(
+        *blocks.shape[:3], 14, 14
+    )

@@ -1,0 +1,1 @@
+"""Finding, following and cropping faces in pictures, which here are BGR, of shape (h, w, 3)."""

@@ -1,0 +1,34 @@
+"""Copies of a crop as other cameras, in other rooms, might have taken it."""
+
+import cv2
+import numpy as np
+
+from streamer.arrays import Pixels
+
+
+def degraded(crop: Pixels, rng: np.random.Generator) -> Pixels:
+    """Moved a little, relit, and at random made grey, dim, small, noisy and compressed."""
+    side = len(crop)
+    warp = cv2.getRotationMatrix2D((side / 2, side / 2), rng.normal(0, 4), rng.uniform(0.92, 1.1))
+    warp[:, 2] += rng.normal(0, 0.025 * side, 2)
+    picture = cv2.warpAffine(
+        crop, warp, (side, side), borderMode=cv2.BORDER_REPLICATE
+    ) / np.float32(255)
+    if rng.random() < 0.3:
+        picture = picture.mean(axis=2, keepdims=True).repeat(3, axis=2)
+    else:
+        picture *= rng.uniform(0.85, 1.15, 3).astype(np.float32)
+    across, down = rng.normal(0, 0.25, (2, 1)) * np.linspace(-1, 1, side)
+    light = np.exp(across + down[:, None] + rng.uniform(-1.2, 0.5)).astype(np.float32)
+    picture = picture ** np.float32(rng.uniform(0.6, 1.4)) * light[..., None]
+    small = round(side * min(rng.uniform(0.3, 1.4), 1))
+    picture = cv2.resize(picture, (small, small), interpolation=cv2.INTER_AREA) * 255
+    picture += rng.uniform(0, 2) * rng.standard_normal(picture.shape, np.float32)
+    _, jpeg = cv2.imencode(
+        ".jpg",
+        picture.clip(0, 255).astype(np.uint8),
+        [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 100))],
+    )
+    decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
+    assert decoded is not None
+    return cv2.resize(decoded, (side, side))  # type: ignore[return-value]

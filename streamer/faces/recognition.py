@@ -1,0 +1,84 @@
+"""Naming a face code as one of a gallery's people, or as nobody."""
+
+from typing import Self
+
+import msgspec
+import numpy as np
+import scipy.linalg
+
+from streamer.arrays import Floats
+from streamer.faces.signatures import Embedding, Signature
+
+_RIDGE = 0.05
+_RUNNER_UP = 0.5
+"""A name must lead by this share of the next best output too."""
+_PEOPLE, _LIMITS = (1, 3, 10, 30, 60), (0.78, 0.55, 0.33, 0.21, 0.16)
+"""What 98% of strangers stay under, by the size of the gallery. `benchmarks faces.limits` measures it."""
+_QUANTILE = 0.97
+_SET = 5
+_ENOUGH_PEOPLE = 10
+
+
+def leads(outputs: Floats) -> Floats:
+    """For each row, how convincing its top output is."""
+    ranked = np.sort(np.pad(outputs, ((0, 0), (1, 0))), axis=1)
+    return ranked[:, -1] - _RUNNER_UP * np.maximum(ranked[:, -2], 0)  # type: ignore[no-any-return]
+
+
+class Recogniser(msgspec.Struct, frozen=True):
+    """Ridge regression that gives 1 for a person's faces, and 0 for the others' and the cohort's."""
+
+    weights: Floats
+    limit: float
+
+    @classmethod
+    def fit(cls, signature: Signature, people: list[Floats]) -> Self:
+        """`people` holds each person's templates."""
+        if not people:
+            return cls(np.zeros((0, len(signature.code(signature.cohort[:1]))), np.float32), 1.0)
+        owners = np.repeat(np.arange(-1, len(people)), [len(signature.cohort), *map(len, people)])
+        codes = np.stack(
+            [signature.code(one[None]) for each in (signature.cohort, *people) for one in each]
+        )
+        gram = (codes @ codes.T).astype(np.float64)
+        inverse = scipy.linalg.inv(gram + _RIDGE * np.eye(len(gram)), assume_a="pos")
+        targets = owners[:, None] == np.arange(len(people))
+        duals = inverse @ targets
+
+        limit = float(np.exp(np.interp(np.log(len(people)), np.log(_PEOPLE), np.log(_LIMITS))))
+        if len(people) > 1:
+            # The gallery's people are strangers to each other, and share the user's cameras.
+            limit = max(
+                limit, float(np.quantile(_stranger_leads(gram, inverse, duals, owners), _QUANTILE))
+            )
+        if isinstance(signature, Embedding) and len(people) < _ENOUGH_PEOPLE:
+            # Nothing is known of how this network rates strangers: ask what the people's own faces get.
+            own = (
+                (1 - duals[targets] / inverse.diagonal()[owners >= 0])
+                if len(codes) > len(signature.cohort) + len(people)
+                else [0.95]
+            )
+            limit = max(limit, float(np.median(own)))
+        return cls(duals.T.astype(np.float32) @ codes, limit)
+
+    def judge(self, code: Floats) -> tuple[Floats, bool]:
+        """A score for each person, of which a stranger takes the rest, and whether to give a name."""
+        outputs = (self.weights @ code).astype(np.float64)
+        if not len(outputs):
+            return outputs, False
+        excess = float(leads(outputs[None])[0]) - self.limit
+        odds = np.exp((np.append(outputs, outputs.max() - excess) - outputs.max()) * 4 / self.limit)
+        return odds[:-1] / odds.sum(), excess > 0
+
+
+def _stranger_leads(gram: Floats, inverse: Floats, duals: Floats, owners: Floats) -> Floats:
+    """The leads of each person's faces, in sets, under the fit to everyone else."""
+    found = []
+    for person in range(duals.shape[1]):
+        own = np.flatnonzero(owners == person)
+        outputs = np.delete(-np.linalg.solve(inverse[np.ix_(own, own)], duals[own]), person, axis=1)
+        for some in np.array_split(np.arange(len(own)), max(len(own) // _SET, 1)):
+            found.append(
+                outputs[some].sum(axis=0) / np.sqrt(gram[np.ix_(own[some], own[some])].sum())
+            )
+    return leads(np.array(found))

@@ -1,0 +1,126 @@
+"""Templates of single faces, and the code of a set of them."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import cv2
+import msgspec
+import numpy as np
+
+from streamer.arrays import Floats, Pixels
+from streamer.coding.kmeans import kmeans
+from streamer.coding.vlad import Vlad, unit
+from streamer.deep.devices import open_session, runtime
+from streamer.descriptors.face_patterns import BLOCKS_ACROSS, face_patterns
+from streamer.descriptors.lbp_kernels import BINS
+from streamer.errors import StreamerError
+from streamer.faces.crops import SIDE, resized
+from streamer.geometry.subspaces import Projection, Subspaces
+from streamer.userfiles import Blob, naming
+
+_RANK, _ATOMS = 3, 2
+_SUBSPACE_SHARE = 0.15
+_APART = np.arange(BLOCKS_ACROSS**2).reshape(BLOCKS_ACROSS, -1)[::2, ::2].ravel()
+"""The blocks that do not overlap."""
+
+
+class _AnyRank(Projection):
+    """For bases that end in columns of zeros: a subspace of lower rank, with nothing made up."""
+
+    def squared_distances(self, points: Subspaces, atoms: Subspaces) -> Floats:
+        missing = _RANK - points.vectors.sum(axis=1, keepdims=True)
+        return np.maximum(super().squared_distances(points, atoms) - missing, 0)  # type: ignore[no-any-return]
+
+
+def block_subspaces(templates: Pixels) -> Subspaces:
+    """For each block, the leading directions of the faces' binary patterns; as many as they have."""
+    rows = templates[:, _APART, BINS : 2 * BINS].swapaxes(0, 1).astype(np.float32)
+    values, vectors = np.linalg.eigh(rows @ rows.mT)
+    values, vectors = values[:, : -_RANK - 1 : -1], vectors[..., : -_RANK - 1 : -1]
+    scales = (values > 1e-4 * values[:, :1]) / np.sqrt(np.maximum(values, 1))
+    bases = np.zeros((len(rows), _RANK, BINS), np.float32)
+    bases[:, : values.shape[1]] = scales[..., None] * vectors.mT @ rows
+    return Subspaces(bases.mT)
+
+
+class Patterns(msgspec.Struct, frozen=True, dict=True, tag="patterns"):
+    """The mean of a set's block patterns, fused with R-VLAD of its blocks' subspaces."""
+
+    cohort: Pixels
+    """Templates of people who are in no gallery."""
+    atoms: Floats
+
+    side = SIDE
+    margin = 0.0
+
+    @classmethod
+    def fit(cls, people: list[Pixels]) -> Self:
+        points = Subspaces(np.concatenate([block_subspaces(each).array for each in people]))
+        atoms = kmeans(Projection(), points, _ATOMS, np.random.default_rng(0))
+        return cls(np.concatenate(people), np.ascontiguousarray(atoms.array))
+
+    def template(self, crop: Pixels) -> Pixels:
+        return face_patterns(resized(crop))
+
+    def code(self, templates: Pixels) -> Floats:
+        flat_centre, span_centre = self._centres
+        mean = unit(unit(templates.reshape(len(templates), -1) - flat_centre).mean(axis=0))
+        spans = unit(self._span_code(templates) - span_centre)
+        return np.concatenate([mean * (1 - _SUBSPACE_SHARE) ** 0.5, spans * _SUBSPACE_SHARE**0.5])
+
+    @cached_property
+    def _coder(self) -> Vlad:
+        return Vlad(_AnyRank(), Subspaces(self.atoms))
+
+    def _span_code(self, templates: Pixels) -> Floats:
+        sums = self._coder.sums(block_subspaces(templates), np.arange(len(_APART)), len(_APART))
+        return self._coder.code(sums).ravel()
+
+    @cached_property
+    def _centres(self) -> tuple[Floats, Floats]:
+        spans = [self._span_code(each[None]) for each in self.cohort]
+        return self.cohort.mean(axis=0, dtype=np.float32).ravel(), np.mean(spans, axis=0)
+
+
+class Embedding(msgspec.Struct, frozen=True, dict=True, tag="embedding"):
+    """A user's network: RGB in [−1, 1], framed as ArcFace frames faces, to one vector."""
+
+    graph: Blob
+    side: int
+    cohort: Floats
+
+    margin = 0.17
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        from skimage.data import lfw_subset
+
+        runtime()
+        with naming(path):
+            graph = Blob(path.read_bytes(), ".onnx")
+        try:
+            side = open_session(graph.content, "cpu", 1).get_inputs()[0].shape[3]
+            blank = cls(graph, side if isinstance(side, int) else 112, np.zeros(0))
+            # The shipped cohort is templates, not pictures, so scikit-image's sample faces stand in.
+            faces = (255 * lfw_subset()[:100, ..., None]).astype(np.uint8).repeat(3, axis=3)
+            return cls(graph, blank.side, np.stack([blank.template(face) for face in faces]))
+        except Exception:  # ONNX Runtime's errors have no common base
+            raise StreamerError(
+                f"{path}: not an ONNX network from (1, 3, side, side) to a vector"
+            ) from None
+
+    @cached_property
+    def _session(self) -> Any:
+        return open_session(self.graph.content, "cpu", threads=1)
+
+    def template(self, crop: Pixels) -> Floats:
+        blob = cv2.dnn.blobFromImage(crop, 1 / 127.5, (self.side,) * 2, (127.5,) * 3, swapRB=True)
+        output = self._session.run(None, {self._session.get_inputs()[0].name: blob})[0][0]
+        return unit(output.reshape(len(output), -1).mean(axis=1, dtype=np.float32))
+
+    def code(self, templates: Floats) -> Floats:
+        return unit(unit(templates - self.cohort.mean(axis=0)).mean(axis=0))
+
+
+Signature: TypeAlias = Patterns | Embedding

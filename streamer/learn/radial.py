@@ -1,0 +1,104 @@
+"""Ridge regression on radial basis functions of a code's principal components.
+
+For tens of thousands of examples whose classes no plane separates. Time and memory are linear in
+their number, since the kernel is taken against a fixed number of landmarks (Nyström).
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
+
+import msgspec
+import numpy as np
+import scipy.linalg
+
+from streamer.arrays import Floats, Integers
+from streamer.learn.calibration import Calibration, calibrate
+from streamer.learn.folds import fitting_fold_count, grouped_folds
+from streamer.learn.linear import LinearClassifier
+from streamer.learn.ridge import Examples
+
+_COMPONENTS, _LANDMARKS, _BATCH = 256, 2000, 1000
+_RIDGES = 0.2, 0.03, 1.0
+
+
+def _radial(points: Floats, landmarks: Floats) -> Floats:
+    lengths = np.vecdot(points, points)[:, None] + np.vecdot(landmarks, landmarks)
+    return np.exp(points @ landmarks.T - lengths / 2)  # type: ignore[no-any-return]
+
+
+class RadialClassifier(msgspec.Struct, frozen=True, dict=True, tag="radial"):
+    centre: Floats
+    axes: Floats
+    """Shape (components, code length). Stored in half precision, like the landmarks."""
+    landmarks: Floats
+    linear: LinearClassifier
+
+    @cached_property
+    def _widened(self) -> tuple[Floats, Floats]:
+        return self.axes.astype(np.float32), self.landmarks.astype(np.float32)
+
+    def probabilities(self, codes: Floats) -> Floats:
+        axes, landmarks = self._widened
+        return self.linear.probabilities(_radial((codes - self.centre) @ axes.T, landmarks))
+
+    @classmethod
+    def fit(cls, encode: Callable[[Integers], Floats], examples: Examples) -> Self:
+        """`encode` gives the codes of the examples at some indices. Labels run from 0."""
+        count = len(examples.labels)
+        chosen = np.sort(np.random.default_rng(0).permutation(count)[:_LANDMARKS])
+        sample = encode(chosen)
+        centre = sample.mean(axis=0)
+        sample -= centre
+        values, vectors = np.linalg.eigh(sample @ sample.T)
+        leading = np.flatnonzero(values > 1e-5 * values[-1])[-_COMPONENTS:]
+        unit_spread = math.sqrt(len(sample) / max(values[leading].sum(), 1e-12))
+        axes = ((vectors[:, leading] * (unit_spread / np.sqrt(values[leading]))).T @ sample).astype(
+            np.float16
+        )
+        wide_axes = axes.astype(np.float32)
+        landmarks = (sample @ wide_axes.T).astype(np.float16)
+        wide_landmarks = landmarks.astype(np.float32)
+        batches = np.array_split(np.arange(count), math.ceil(count / _BATCH))
+        features = np.concatenate(
+            [_radial((encode(b) - centre) @ wide_axes.T, wide_landmarks) for b in batches]
+        )
+        return cls(centre, axes, landmarks, _fit_linear(features, features[chosen], examples))
+
+
+def _fit_linear(features: Floats, penalty: Floats, examples: Examples) -> LinearClassifier:
+    """Chooses the ridge, and calibrates, on folds of whole groups."""
+    centre, n_classes = features.mean(axis=0), examples.labels.max() + 1
+    features -= centre
+    targets = np.eye(n_classes, dtype=np.float32)[examples.labels]
+    shares = targets.mean(axis=0)
+    targets -= shares
+    folds = grouped_folds(
+        examples.labels, examples.groups, fitting_fold_count(examples.labels, examples.groups, 4)
+    )
+    parts = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+    grams = [(rows := features[part]).T @ rows for part in parts]
+    pulls = [features[part].T @ targets[part] for part in parts]
+    gram, pull = np.sum(grams, axis=0, dtype=np.float64), np.sum(pulls, axis=0)
+
+    def solve(gram: Floats, pull: Floats, ridge: float) -> Floats:
+        system = gram + ridge * penalty + 1e-3 * np.eye(len(gram))
+        return scipy.linalg.cho_solve(scipy.linalg.cho_factor(system), pull).astype(np.float32)  # type: ignore[no-any-return]
+
+    def trial(ridge: float) -> tuple[float, float, Calibration]:
+        outputs = np.empty_like(targets)
+        for part, own_gram, own_pull in zip(parts, grams, pulls, strict=True):
+            outputs[part] = features[part] @ solve(gram - own_gram, pull - own_pull, ridge)
+        calibration, losses = calibrate(
+            outputs + shares, examples.labels, examples.item_weights, np.zeros(n_classes)
+        )
+        return losses.sum(), ridge, calibration
+
+    _, ridge, calibration = (
+        min(map(trial, _RIDGES)) if len(parts) > 1 else (0, _RIDGES[0], Calibration())
+    )
+    weights = solve(gram, pull, ridge).T
+    return LinearClassifier(weights, shares - weights @ centre, {"ridge": ridge}).scaled(
+        calibration.sharpness
+    )

@@ -1,0 +1,127 @@
+"""The pose task: which way each tracked head is turned."""
+
+import re
+from functools import cached_property
+from typing import Annotated, ClassVar, Literal, Self
+
+import msgspec
+import numpy as np
+
+from streamer.arrays import Floats, Pixels
+from streamer.coding.coders import VladSpec
+from streamer.coding.vlad import unit
+from streamer.coding.whitening import whitening_matrix
+from streamer.descriptors import heads
+from streamer.faces import crops
+from streamer.geometry.metric import Euclid, Points
+from streamer.geometry.spd import SPDMatrices
+from streamer.learn.radial import RadialClassifier
+from streamer.tasks.channel import Codebook, region_of_cell
+from streamer.tasks.sightings import FaceTiming, Lookouts, Sighting, TrackStream, TrackWindows
+
+_CELL, _BLOCK, _RIDGE = 8, 2, 0.05
+_GRID = (crops.SIDE // _CELL - _BLOCK + 1,) * 2
+_REGIONS = 2, 2
+_VLAD_SHARE = 0.3
+_CROPS_PER_WINDOW = 4
+
+
+class PoseRecipe(FaceTiming, frozen=True, kw_only=True):
+    task: Literal["pose"] = "pose"
+    coder: VladSpec = VladSpec(atoms=4, higher_order=True)
+    copies: Annotated[int, msgspec.Meta(ge=0, le=20)] = 2
+    """Degraded copies of each training crop."""
+
+
+def head_crop(sighting: Sighting) -> Pixels:
+    return crops.head(sighting.picture, sighting.face)
+
+
+def head_points(pictures: list[Pixels]) -> Floats:
+    """Log-Euclidean coordinates of each block's covariance, shape (crops, blocks, length)."""
+    matrices = heads.head_covariances(pictures, _CELL, _BLOCK, _RIDGE)
+    points = SPDMatrices(matrices.reshape(-1, *matrices.shape[-2:])).vectors
+    return points.reshape(len(pictures), -1, points.shape[-1])
+
+
+def mirror_order(classes: list[str]) -> list[int] | None:
+    """The class that each becomes in a mirror, if their names tell: `left` and `right` swap."""
+    names = [name.lower() for name in classes]
+    swapped = [
+        re.sub("left|right", lambda side: "right" if side[0] == "left" else "left", n)
+        for n in names
+    ]
+    return (
+        list(map(names.index, swapped)) if swapped != names and set(swapped) == set(names) else None
+    )
+
+
+class HeadCoder:
+    """The blocks in their places, since layout is most of pose, and their HO-R-VLAD by region."""
+
+    def __init__(self, spec: VladSpec, codebook: Codebook) -> None:
+        self.codebook, self._regions = codebook, region_of_cell(_GRID, _REGIONS)
+        self._coder = spec.coder(Euclid(), Points(codebook.atoms), codebook.reference)
+
+    @classmethod
+    def fit(cls, spec: VladSpec, sample: Floats) -> Self:
+        """From the points of some crops."""
+        whitening = whitening_matrix(sample.reshape(-1, sample.shape[-1]))
+        blocks = sample @ whitening
+        atoms, reference = spec.learn(
+            Euclid(), Points(np.concatenate(blocks)), np.random.default_rng(0)
+        )
+        spread = max(float(np.sqrt(blocks.var(axis=0).sum())), 1e-3)
+        return cls(spec, Codebook(atoms.array, reference, whitening, spread))
+
+    def codes(self, points: Floats) -> Floats:
+        assert self.codebook.projection is not None
+        blocks, count = points @ self.codebook.projection, _REGIONS[0] * _REGIONS[1]
+        regions = (count * np.arange(len(points))[:, None] + self._regions).ravel()
+        sums = self._coder.sums(
+            Points(blocks.reshape(len(regions), -1)), regions, count * len(points)
+        )
+        vlad = unit(self._coder.code(sums).reshape(len(points), -1))
+        layout = blocks.reshape(len(points), -1) / self.codebook.spread
+        return np.hstack([layout * (1 - _VLAD_SHARE) ** 0.5, vlad * _VLAD_SHARE**0.5])
+
+
+class PoseLabeller(msgspec.Struct, frozen=True, dict=True, tag="pose", tag_field="task"):
+    recipe: PoseRecipe
+    classes: list[str]
+    codebook: Codebook
+    classifier: RadialClassifier
+    cropped: bool = False
+    """It was taught from ready-made crops, so `evaluate` expects those."""
+
+    network = None
+    descriptor_versions: ClassVar[tuple[int, ...]] = (heads.VERSION,)
+
+    def __post_init__(self) -> None:
+        if self.classifier.linear.n_outputs != len(self.classes):
+            raise ValueError("the classifier does not match the classes")
+
+    @cached_property
+    def _coder(self) -> HeadCoder:
+        return HeadCoder(self.recipe.coder, self.codebook)
+
+    def judge(self, pictures: list[Pixels]) -> tuple[Floats, bool]:
+        """The mean over a few of a window's crops, every other one seen in a mirror."""
+        if not pictures:
+            return np.zeros(len(self.classes)), False
+        places = np.linspace(
+            0, len(pictures) - 1, min(2 * len(pictures), _CROPS_PER_WINDOW)
+        ).round()
+        chosen = [pictures[int(place)] for place in places]
+        if mirror := mirror_order(self.classes):
+            chosen[1::2] = [picture[:, ::-1].copy() for picture in chosen[1::2]]
+        scores = self.classifier.probabilities(self._coder.codes(head_points(chosen)))
+        if mirror:
+            scores[1::2] = scores[1::2, mirror]
+        return scores.mean(axis=0), True
+
+    def stream(self, lookouts: Lookouts) -> TrackStream[Pixels]:
+        return TrackStream(TrackWindows(self.recipe, lookouts, head_crop), self.classes, self.judge)
+
+    def warm_up(self) -> None:
+        self.judge([np.zeros((crops.SIDE, crops.SIDE, 3), np.uint8)])
