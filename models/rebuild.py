@@ -22,7 +22,7 @@ from streamer.tasks.archive import write_archive
 from streamer.tasks.face import CohortFile, FaceRecipe
 
 HERE = Path(__file__).parent
-TEMPLATES_EACH = 12
+TEMPLATES_EACH = 30
 
 
 def pose(folder):
@@ -36,12 +36,18 @@ def cohort(folder):
     """Near-frontal faces, two in three of them degraded, so that no camera looks like a person."""
     cutter = framing(FaceRecipe(), Patterns(np.zeros(0), np.zeros(0)), cropped=False)
     with (folder / "index.csv").open() as file:
-        rows = [r for r in csv.DictReader(file) if max(abs(int(r["pan"])), abs(int(r["tilt"]))) <= 15]
+        rows = [
+            r for r in csv.DictReader(file) if max(abs(int(r["pan"])), abs(int(r["tilt"]))) <= 30
+        ]
     rng, people = np.random.default_rng(0), []
     for person in sorted({row["group"] for row in rows}):
-        found = (cutter.portraits(Item(folder / r["path"], "", "")) for r in rows if r["group"] == person)
+        found = (
+            cutter.portraits(Item(folder / r["path"], "", "")) for r in rows if r["group"] == person
+        )
         crops = rng.permutation([each.windows[0][0] for each in found if each.windows])
-        copies = [degraded(crop, rng) if n % 3 else crop for n, crop in enumerate(crops[:TEMPLATES_EACH])]
+        copies = [
+            degraded(crop, rng) if n % 3 else crop for n, crop in enumerate(crops[:TEMPLATES_EACH])
+        ]
         people.append(np.stack([face_patterns(copy) for copy in copies]))
     with (HERE / "faces.cohort").open("wb") as file:
         write_archive(file, CohortFile(patterns=Patterns.fit(people)))

@@ -1,7 +1,8 @@
 """Streaming video analytics: teach it your own classes, then label cameras and archives."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from streamer.lazy import lazily
 
 if TYPE_CHECKING:
     from streamer.errors import InputError, StreamerError
@@ -18,8 +19,5 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    # Imported on first use: a subscriber or a capture process should not pay for numba.
-    if name in _HOMES:
-        return getattr(import_module(f"streamer.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# A subscriber or a capture process should not pay for numba.
+__getattr__ = lazily(__name__, _HOMES)

@@ -5,7 +5,7 @@ from streamer.errors import StreamerError
 UNKNOWN = "unknown"
 """Given to footage that is like nothing the model was taught; in data, marks items of no class."""
 
-TASKS = "scene", "face", "pose"
+TASKS = "scene", "face", "pose", "action"
 
 
 def check_task(task: str | None) -> str | None:

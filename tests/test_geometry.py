@@ -50,7 +50,7 @@ def test_grassmann_distances_and_logarithms_match_pymanopt():
         [manifold.dist(X[0], x) for x in X[1:]],
         rtol=1e-8,
     )
-    logs = metric.directions(metric.space(X[1:]), metric.space(X[:1]), np.zeros(7, int))
+    logs = metric.differences(metric.space(X[1:]), metric.space(X[:1]), np.zeros(7, int))
     assert_allclose(logs.reshape(7, 4, 20).mT, [manifold.log(X[0], x) for x in X[1:]], atol=1e-8)
 
 
@@ -150,9 +150,7 @@ def test_lane_kernels_on_split_repeated_and_scaled_spectra(dtype, tolerance, d, 
 def test_perpendicular_subspaces_still_have_a_difference():
     metric = metric_named("projection")
     atom, point = metric.space(np.eye(4)[None, :, :2]), metric.space(np.eye(4)[None, :, 1:3])
-    assert_allclose(
-        np.linalg.norm(metric.differences(point, atom, *metric.nearest(point, atom))), 2**0.5
-    )
+    assert_allclose(np.linalg.norm(metric.differences(point, atom, np.zeros(1, int))), 2**0.5)
 
 
 @pytest.mark.parametrize(

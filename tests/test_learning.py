@@ -45,7 +45,7 @@ def test_every_class_is_spread_over_the_folds():
 def test_closed_form_held_out_outputs_equal_refitting():
     codes, labels = blobs([15, 15])
     targets, folds, kernel = np.eye(2)[labels], np.arange(30) % 3, codes.astype(float) @ codes.T
-    errors = ridge._held_out_errors(np.linalg.inv(kernel + 0.1 * np.eye(30)), targets, folds)
+    errors = ridge.held_out_errors(np.linalg.inv(kernel + 0.1 * np.eye(30)), targets, folds)
     peer = KernelRidge(alpha=0.1).fit(codes[folds > 0], targets[folds > 0])
     assert_allclose((targets - errors)[folds == 0], peer.predict(codes[folds == 0]), atol=1e-4)
 

@@ -10,9 +10,9 @@ from streamer.batch.dataset import Item, load_items
 from streamer.batch.lesson import frozen_lesson
 from streamer.batch.progress import Progress
 from streamer.batch.splits import held_out_splits
-from streamer.batch.table import parse_seconds
 from streamer.batch.workers import Workers
 from streamer.cli import footage
+from streamer.tables import parse_seconds
 from streamer.tasks.cookbook import load_recipe
 
 FAST = (ROOT / "configs" / "fast.toml").read_text()

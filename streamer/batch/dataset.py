@@ -7,11 +7,11 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from streamer.batch.table import parse_seconds, read_rows
 from streamer.errors import StreamerError
 from streamer.labels import UNKNOWN
+from streamer.tables import parse_seconds, read_rows
 from streamer.userfiles import naming
-from streamer.video.folders import is_hidden, media_files
+from streamer.video.folders import MEDIA_SUFFIXES, is_hidden, media_files
 
 log = logging.getLogger(__name__)
 
@@ -32,17 +32,19 @@ class Item(NamedTuple):
     is_test: bool | None = None
 
 
-def load_items(data: Path) -> list[Item]:
+def load_items(data: Path, suffixes: frozenset[str] = MEDIA_SUFFIXES) -> list[Item]:
     with naming(data):
-        items = _from_folder(data) if data.is_dir() else _from_table(data)
+        items = _from_folder(data, suffixes) if data.is_dir() else _from_table(data)
     if not items:
         raise StreamerError(f"{data}: no clips found; expected a subfolder of clips for each class")
     return _with_one_spelling(items)
 
 
-def _from_folder(folder: Path) -> list[Item]:
+def _from_folder(folder: Path, suffixes: frozenset[str]) -> list[Item]:
     classes = [path for path in sorted(folder.iterdir()) if path.is_dir() and not is_hidden(path)]
-    items = [Item(path, each.name, str(path)) for each in classes for path in media_files(each)]
+    items = [
+        Item(path, each.name, str(path)) for each in classes for path in media_files(each, suffixes)
+    ]
     if (index := folder / "index.csv").is_file():
         listed = _from_table(index)
         paths = {item.path for item in listed}
@@ -55,7 +57,7 @@ def _from_folder(folder: Path) -> list[Item]:
 
 
 def _from_table(path: Path) -> list[Item]:
-    rows = read_rows(path, lambda cells: {"path", "label"} <= {cell.lower() for cell in cells})
+    _, rows = read_rows(path, lambda cells: {"path", "label"} <= {cell.lower() for cell in cells})
     if not rows:
         raise StreamerError(f"{path}: no header row with the columns `path` and `label`")
     header = [cell.lower() for cell in rows[0].cells]

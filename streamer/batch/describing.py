@@ -28,6 +28,10 @@ _WINDOW_BUDGET = 5000
 _LEAST_PER_ITEM, _MOST_PER_ITEM = 2, 100
 
 
+def window_quota(n_items: int) -> int:
+    return min(max(_WINDOW_BUDGET // n_items, _LEAST_PER_ITEM), _MOST_PER_ITEM)
+
+
 def item_footage(item: Item, needs: Needs) -> Iterator[Footage]:
     """An item's stretch of its file, cut as if it were a clip of its own; or its folder's files."""
     empty = True
@@ -122,7 +126,7 @@ class DescribedItems:
         """For each item, each window's hops."""
         self._hops: list[list[list[Stored | None]]] = []
         self._spool = Spool()
-        quota = min(max(_WINDOW_BUDGET // len(items), _LEAST_PER_ITEM), _MOST_PER_ITEM)
+        quota = window_quota(len(items))
         _compile_descriptors(recipe, network)
         descriptions = workers.map(partial(describe, recipe, network, quota), items)
         with progress.stage("Reading clips", len(items)) as advance:

@@ -9,6 +9,7 @@ import numpy as np
 from streamer.arrays import Floats, Integers
 from streamer.batch.describing import DescribedItems
 from streamer.labels import UNKNOWN
+from streamer.learn.classifiers import fit_classifier
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.novelty import Novelty
 from streamer.learn.report import Verdict
@@ -73,7 +74,7 @@ def fit_labeller(
     examples = Examples(labels, owners, groups)
     with thread_pools().limit(limits=usable_cores()):
         if given is None:
-            classifier = fit_ridge(encode, examples, blocks)
+            classifier = fit_classifier(data.recipe.classifier, encode, examples, blocks)
         elif len(blocks) > 1:
             rest = fit_ridge(lambda some: encode(some)[:, blocks[0].length :], examples, blocks[1:])
             classifier = given.followed_by(rest)

@@ -87,7 +87,7 @@ def _borrowed(path: Path, recipe: str | None, cropped: bool, device: str | None)
     if isinstance(lender, FaceLabeller):
         return Lesson(lender.recipe, signature=lender.signature, cropped=cropped)
     if not isinstance(lender, SceneLabeller):
-        raise StreamerError(f"{path}: a pose model has no codebook worth borrowing")
+        raise StreamerError(f"{path}: this kind of model has no codebook worth borrowing")
     if recipe and getattr(load_recipe(recipe), "channels", None) != lender.recipe.channels:
         raise StreamerError(f"{path}: its codebooks were made for another recipe than {recipe}")
     use_device(device, bool(lender.network))

@@ -12,7 +12,7 @@ from streamer.arrays import Floats, Integers, Pixels
 from streamer.batch.dataset import Item, label_key
 from streamer.batch.portraits import Framing
 from streamer.batch.progress import Progress
-from streamer.batch.spool import Spool
+from streamer.batch.spool import Spool, Stored
 from streamer.batch.workers import Workers
 from streamer.errors import InputError, StreamerError
 from streamer.faces.augmentation import degraded
@@ -96,7 +96,7 @@ class Cropped:
 
 
 def templates_of(data: Cropped, signature: Signature, chosen: list[int]) -> dict[str, Floats]:
-    people = defaultdict(list)
+    people: defaultdict[str, list[Floats]] = defaultdict(list)
     for number in chosen:
         if (name := data.items[number].label) != UNKNOWN:
             people[name] += map(signature.template, data.crops(number, _MOST_ENROLLED))
@@ -139,17 +139,19 @@ def pose_fitter(
     mirror, rng = mirror_order(classes), np.random.default_rng(0)
     per_crop = (1 + recipe.copies) * (2 if mirror else 1)
     most = max(_MOST_POSE_EXAMPLES // (per_crop * len(data.items)), 1)
-    spool, stored, names, owners = Spool(), [], [], []
+    stored: list[Stored] = []
+    spool, names, owners, flips = Spool(), [], [], []
     with progress.stage("Describing heads", len(data.items)) as advance:
         for number, item in enumerate(data.items):
             for crop in data.crops(number, most) if item.label != UNKNOWN else []:
                 sides = [(crop, item.label)]
                 if mirror:
                     sides.append((crop[:, ::-1].copy(), classes[mirror[classes.index(item.label)]]))
-                for picture, name in sides:
+                for side, (picture, name) in enumerate(sides):
                     copies = [picture, *(degraded(picture, rng) for _ in range(recipe.copies))]
                     stored += map(spool.write, head_points(copies))
                     names += [name] * len(copies)
+                    flips += [side == 1] * len(copies)
                     owners += [number] * len(copies)
             advance(1)
 
@@ -166,10 +168,10 @@ def pose_fitter(
         coder = HeadCoder.fit(
             recipe.coder, points(np.random.default_rng(1).permutation(len(kept))[:300])
         )
-        items = np.array(owners)[kept]
+        items, mirrored = np.array(owners)[kept], np.array(flips)[kept]
         groups = np.unique([item.group for item in data.items], return_inverse=True)[1][items]
         classifier = RadialClassifier.fit(
-            lambda some: coder.codes(points(some)), Examples(labels, items, groups)
+            lambda some: coder.codes(points(some), mirrored[some]), Examples(labels, items, groups)
         )
         return PoseLabeller(recipe, taught.tolist(), coder.codebook, classifier, data.cropped)
 

@@ -75,12 +75,14 @@ class Framing(NamedTuple):
         return crop
 
     def _clip(self, item: Item, faults: list[str]) -> list[list[Pixels]]:
+        company: Counter[bool] = Counter()
+
         def usable(sighting: Sighting) -> Pixels | None:
+            company[not sighting.is_alone] += 1
             crop, flaw = self.cut(sighting)
-            return None if flaw else crop
+            return None if flaw or (self.identifying and not sighting.is_alone) else crop
 
         stream, drawn = TrackWindows(self.timing, {}, usable), Drawn[list[Pixels]](_MOST_WINDOWS)
-        outcomes: Counter[str] = Counter()
         for footage in item_footage(item, {self.timing.hop: self.timing.views}):
             if isinstance(footage, Notice):
                 faults.append(damage_message(item.path, footage.detail, footage.start))
@@ -88,14 +90,13 @@ class Framing(NamedTuple):
             tracks = stream.flush() if isinstance(footage, Break) else stream.push(footage)
             for people in _by_window(tracks):
                 largest = max(people, key=lambda each: each.box[2] * each.box[3])
-                outcomes["several" if len(people) > 1 else "one"] += 1
-                if largest.kept and not (self.identifying and len(people) > 1):
+                if largest.kept:
                     drawn.offer(largest.kept)
-        if self.identifying and outcomes["several"] > outcomes["one"]:
+        if self.identifying and company[True] > company[False]:
             raise _NoUse("several faces are in view; cut it to one person")
         if not drawn.kept():
             raise _NoUse(
-                "no face is large, sharp and frontal enough" if outcomes else "no face found"
+                "no face is large, sharp and frontal enough" if company else "no face found"
             )
         return drawn.kept()
 

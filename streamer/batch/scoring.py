@@ -9,7 +9,8 @@ from streamer.batch.progress import Progress
 from streamer.errors import InputError, StreamerError
 from streamer.events.types import Event, Numbering, Status
 from streamer.events.writers import CsvFormat, json_line
-from streamer.tasks.analyzer import Analyzer, analyze_file
+from streamer.tasks.analyzer import analyze_file
+from streamer.tasks.cookbook import suffixes_for
 from streamer.tasks.model import Model
 from streamer.userfiles import naming
 from streamer.video.folders import media_files
@@ -18,11 +19,17 @@ from streamer.video.folders import media_files
 def score_files(paths: list[Path], models: list[Model], progress: Progress) -> Iterator[Event]:
     numbering = Numbering()
     for given in paths:
-        if not (files := media_files(given) if given.is_dir() else [given]):
+        if not (
+            files := media_files(
+                given, frozenset().union(*(suffixes_for(m.labeller.recipe) for m in models))
+            )
+            if given.is_dir()
+            else [given]
+        ):
             progress.fault(f"{given}: holds no videos or stills")
         for path in files:
             try:
-                for event in analyze_file(Analyzer(models, str(path)), path):
+                for event in analyze_file(models, str(path)):
                     if isinstance(event, Status):
                         progress.fault(damage_message(path, event.detail, event.start))
                     yield numbering.stamp(event)

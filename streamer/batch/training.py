@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamer.batch import people
+from streamer.batch.actions import Sequences
 from streamer.batch.dataset import Item, label_key, load_items
 from streamer.batch.describing import DescribedItems, damage_message, item_footage
 from streamer.batch.fitting import fit_labeller, judge_item
@@ -21,7 +22,9 @@ from streamer.errors import InputError, StreamerError
 from streamer.events.types import Status, Window
 from streamer.labels import UNKNOWN
 from streamer.learn.report import Report, Verdict
+from streamer.tasks.action import ActionLabeller, ActionRecipe
 from streamer.tasks.analyzer import Analyzer
+from streamer.tasks.cookbook import suffixes_for
 from streamer.tasks.face import FaceLabeller, FaceRecipe
 from streamer.tasks.model import Labeller, Model
 from streamer.tasks.pose import PoseLabeller
@@ -54,6 +57,11 @@ def _study(data: Path, lesson: Lesson, workers: Workers, progress: Progress) -> 
             fit = partial(fit_labeller, described, codebooks=lesson.codebooks)
             yield _Study(described.items, fit, partial(judge_item, described))
         return
+    if isinstance(recipe, ActionRecipe):
+        with closing(Sequences(items, recipe, progress)) as sequences:
+            _require_classes(data, sequences.items, lesson)
+            yield _Study(sequences.items, sequences.fit, sequences.judge)
+        return
     framing = people.framing(recipe, lesson.signature, lesson.cropped)
     with closing(people.Cropped(items, framing, workers, progress)) as crops:
         _require_classes(data, crops.items, lesson)
@@ -69,7 +77,7 @@ def _study(data: Path, lesson: Lesson, workers: Workers, progress: Progress) -> 
 
 
 def _items(data: Path, lesson: Lesson) -> list[Item]:
-    _require_classes(data, items := load_items(data), lesson)
+    _require_classes(data, items := load_items(data, suffixes_for(lesson.recipe)), lesson)
     return items
 
 
@@ -115,14 +123,17 @@ def examine(
 
     An item of a class that the model was never taught ought to be called unknown.
     """
-    items, labeller = load_items(data), model.labeller
+    items, labeller = load_items(data, suffixes_for(model.labeller.recipe)), model.labeller
     taught = {label_key(label): label for label in model.classes}
     items = [
         item._replace(label=taught.get(label_key(item.label), UNKNOWN))
         for item in [item for item in items if item.is_test] or items
     ]
     verdicts = []
-    if isinstance(labeller, FaceLabeller | PoseLabeller):
+    if isinstance(labeller, ActionLabeller):
+        with closing(Sequences(items, labeller.recipe, progress, labeller.joints)) as sequences:
+            verdicts = [sequences.judge(labeller, number) for number in range(len(sequences.items))]
+    elif isinstance(labeller, FaceLabeller | PoseLabeller):
         signature = labeller.signature if isinstance(labeller, FaceLabeller) else None
         framing = people.framing(
             labeller.recipe, signature, labeller.cropped if cropped is None else cropped

@@ -26,7 +26,6 @@ from streamer.errors import InputError, StreamerError
 from streamer.learn.calibration import calibrate
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.report import Verdict
-from streamer.processes import usable_cores
 from streamer.tasks.recipe import ChannelSpec, Recipe, network_view
 from streamer.tasks.scene import SceneLabeller
 from streamer.video.hops import Hop
@@ -45,11 +44,18 @@ def fine_tune(
     """A run is too dear to repeat for every fold, so only the first is held out, and stays out."""
     assert lesson.tuning and isinstance(lesson.recipe, Recipe) and lesson.recipe.network
     held = {items[n] for split in held_out_splits(items)[:1] for n in split.test}
-    items = [item._replace(is_test=item in held) for item in items if item in held or not item.is_test]
+    items = [
+        item._replace(is_test=item in held) for item in items if item in held or not item.is_test
+    ]
     taught = [item for item in items if not item.is_test]
     network, tuned = _tune_network(taught, lesson.recipe.network, *lesson.tuning, workers, progress)
-    with DescribedItems(items, _tuned_recipe(lesson.recipe, network), network, workers, progress) as data:
-        train, test = ([n for n, item in enumerate(data.items) if item.is_test == side] for side in (False, True))
+    with DescribedItems(
+        items, _tuned_recipe(lesson.recipe, network), network, workers, progress
+    ) as data:
+        train, test = (
+            [n for n, item in enumerate(data.items) if item.is_test == side]
+            for side in (False, True)
+        )
         return _tuned_labeller(data, train, test, tuned)
 
 
@@ -61,7 +67,7 @@ def _tune_network(
     workers: Workers,
     progress: Progress,
 ) -> tuple[Network, LinearClassifier]:
-    from streamer.deep.finetuning import FineTuner, torch
+    from streamer.deep.finetuning import FineTuner
 
     quota = min(max(_FRAME_BUDGET // len(items), _LEAST_PER_ITEM), _MOST_PER_ITEM)
     digest = hashlib.sha256(msgspec.json.encode([spec, epochs]))
@@ -83,10 +89,7 @@ def _tune_network(
         numbers = class_numbers(names)
         if len(numbers) < 3:
             raise StreamerError("Clips of fewer than two classes can be read")
-        torch.set_num_threads(usable_cores())
-        device = choose_device()
-        device = device if device == "cpu" or torch.cuda.is_available() else "cpu"
-        tuner = FineTuner(spec, read, np.array([numbers[name] for name in names]), device)
+        tuner = FineTuner(spec, read, np.array([numbers[name] for name in names]), choose_device())
         with progress.stage("Fine-tuning", tuner.steps(epochs)) as advance:
             tuner.run(epochs, checkpoint, digest.hexdigest(), advance)
     network, classifier = tuner.export()

@@ -1,6 +1,7 @@
 """`demo`."""
 
 import logging
+import os
 import tempfile
 import threading
 from pathlib import Path
@@ -57,7 +58,22 @@ def demo() -> None:
             listener.start()
             station.run(threading.Event())
             listener.join(2)
+        _show_faces(Path(name, "face.mp4"))
     _say("\nNext, with a subfolder of clips for each class: streamer train FOLDER -o my.model")
+
+
+def _show_faces(clip: Path) -> None:
+    from streamer.cli import footage
+    from streamer.events.writers import table_line
+    from streamer.faces.detection import CASCADE, VARIABLE
+    from streamer.tasks.model import Model
+
+    os.environ.setdefault(VARIABLE, CASCADE)  # the one detector that needs no download
+    _say("\n4. The shipped `pose` model, on scikit-image's sample portrait sliding past:")
+    footage.write_frames(clip, footage.portrait_frames(seconds=4))
+    for event in Model.load("pose").score(clip):
+        event.source = "portrait"
+        _say("   " + table_line(event).decode().rstrip())
 
 
 def _say(text: str) -> None:

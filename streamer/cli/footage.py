@@ -1,7 +1,6 @@
 """Synthetic street scenes, drawn for the demo and for tests."""
 
-from collections.abc import Callable
-from fractions import Fraction
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from streamer.arrays import Pixels
 
-WIDTH, HEIGHT = 320, 240
+WIDTH, HEIGHT, RATE = 320, 240, 20
 _KERB = 150
 
 Painter: TypeAlias = Callable[[Pixels, float], None]
@@ -98,21 +97,39 @@ CLASSES = {"rain": _rain, "snow": _snow, "traffic": _traffic}
 _SCENES = CLASSES | {"test card": _test_card}
 
 
-def write_clip(path: Path, scenes: list[tuple[str, float]], seed: int, rate: int = 20) -> None:
+def write_frames(path: Path, frames: Iterable[Pixels]) -> None:
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", RATE, {"preset": "veryfast", "g": str(RATE)})
+        stream.thread_count = 1
+        for number, frame in enumerate(frames):
+            if number == 0:
+                stream.height, stream.width, _ = frame.shape
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode())
+
+
+def write_clip(path: Path, scenes: list[tuple[str, float]], seed: int) -> None:
     """One street, with each of the named scenes in turn for so many seconds."""
     rng = np.random.default_rng(seed)
     street = _street(rng)
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(
-            "libx264", Fraction(rate), {"preset": "veryfast", "g": str(rate)}
-        )
-        stream.width, stream.height, stream.thread_count = WIDTH, HEIGHT, 1
+
+    def frames() -> Iterator[Pixels]:
         for scene, seconds in scenes:
             paint = _SCENES[scene](rng)
-            for number in range(round(seconds * rate)):
-                paint(picture := street.copy(), number / rate)
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-        container.mux(stream.encode())
+            for number in range(round(seconds * RATE)):
+                paint(picture := street.copy(), number / RATE)
+                yield picture
+
+    write_frames(path, frames())
+
+
+def portrait_frames(seconds: float) -> Iterator[Pixels]:
+    """A slow pan over NASA's public-domain portrait of Eileen Collins."""
+    from skimage.data import astronaut
+
+    portrait = astronaut()
+    for left in np.linspace(20, 120, round(seconds * RATE)).astype(int):
+        yield portrait[:HEIGHT, left : left + WIDTH].copy()
 
 
 def write_classes(folder: Path, clips_each: int, seconds: float) -> None:

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
 
 Models = Annotated[
     list[str] | None,
-    typer.Option("--model", "-m", metavar="MODEL", help="A model file, or `pose`. May be repeated."),
+    typer.Option(
+        "--model", "-m", metavar="MODEL", help="A model file, or `pose`. May be repeated."
+    ),
 ]
 Jobs = Annotated[
     int | None,
@@ -30,7 +32,10 @@ Device = Annotated[
 
 
 Cropped = Annotated[
-    bool | None, typer.Option("--cropped/--no-cropped", help="The stills are already face crops.", show_default=False)
+    bool | None,
+    typer.Option(
+        "--cropped/--no-cropped", help="The stills are already face crops.", show_default=False
+    ),
 ]
 
 

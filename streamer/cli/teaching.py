@@ -16,7 +16,10 @@ log = logging.getLogger(__name__)
 Data = Annotated[
     Path, typer.Argument(help="A folder with a subfolder per class, or a CSV with path and label.")
 ]
-Task = Annotated[str | None, typer.Option("--task", metavar="TASK", help="scene, face or pose. [default: scene]")]
+Task = Annotated[
+    str | None,
+    typer.Option("--task", metavar="TASK", help="scene, face, pose or action. [default: scene]"),
+]
 RecipeName = Annotated[
     str | None,
     typer.Option("--recipe", metavar="NAME|FILE", help="How to describe it. [default: fast]"),
@@ -60,10 +63,11 @@ def train(
     from streamer.cli.display import Bars, print_report
 
     _check_destination(output)
-    tuning = (
-        Tuning(epochs, output.with_name(f"{output.name}.checkpoint")) if finetune else None
+    tuning = Tuning(epochs, output.with_name(f"{output.name}.checkpoint")) if finetune else None
+    lesson, progress = (
+        plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device),
+        Bars(),
     )
-    lesson, progress = plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device), Bars()
     with local_workers(jobs) as workers:
         model = training.train(data, lesson, workers, progress)
     model.save(output)
@@ -106,7 +110,9 @@ def evaluate(
     progress = Bars()
     with local_workers(jobs) as workers, tempfile.TemporaryDirectory(prefix="streamer-") as scratch:
         if model:
-            verdicts = training.examine(data, load_models([model], device)[0], workers, progress, cropped)
+            verdicts = training.examine(
+                data, load_models([model], device)[0], workers, progress, cropped
+            )
         else:
             tuning = Tuning(epochs, Path(scratch, "checkpoint")) if finetune else None
             lesson = plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device)

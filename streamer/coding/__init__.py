@@ -1,16 +1,13 @@
 """Sets of points in, codes of a fixed length out."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from streamer.lazy import lazily
 
 if TYPE_CHECKING:
-    from streamer.coding.estimators import RVLAD
+    from streamer.coding.estimators import RCC, RLLC, RSC, RVLAD, RBoW
 
-__all__ = ["RVLAD"]
+__all__ = ["RCC", "RLLC", "RSC", "RVLAD", "RBoW"]
 
-
-def __getattr__(name: str) -> Any:
-    # The estimators need scikit-learn, which labelling video should not have to import.
-    if name in __all__:
-        return getattr(import_module("streamer.coding.estimators"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# The estimators need scikit-learn, which labelling video should not have to import.
+__getattr__ = lazily(__name__, dict.fromkeys(__all__, "estimators"))

@@ -1,7 +1,10 @@
 """The coders that a recipe can name, behind one interface."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Protocol, TypeAlias
 
 import msgspec
@@ -9,8 +12,10 @@ import numpy as np
 
 from streamer.arrays import Floats, Integers
 from streamer.coding.kmeans import kmeans
+from streamer.coding.local import LocalCoder, nearest_atom, ridge_weights, sparse_weights
 from streamer.coding.vlad import Sums, Vlad, power_normalised, unit
 from streamer.geometry import Metric, Points
+from streamer.geometry.symmetric import svec
 
 
 class Coder(Protocol):
@@ -64,15 +69,60 @@ class MeanSpec(_Spec, frozen=True, kw_only=True, tag="mean"):
 @dataclass(frozen=True)
 class _Mean:
     normalise: str
+    flatten: Callable[[Points], Floats] = attrgetter("vectors")
 
     def sums(self, points: Points, regions: Integers | None = None, n_regions: int = 1) -> Sums:
-        return Sums.of(points.vectors, np.zeros(len(points), np.intp), 1, regions, n_regions)
+        return Sums.of(self.flatten(points), np.zeros(len(points), np.intp), 1, regions, n_regions)
 
     def code(self, sums: Sums) -> Floats:
         means = sums.powers[:, 0, 0] / np.maximum(sums.counts, 1)
         if self.normalise == "none":
-            return means  # type: ignore[no-any-return]
+            return means
         return power_normalised(means) if self.normalise == "power" else unit(means)
 
 
-CoderSpec: TypeAlias = VladSpec | MeanSpec
+class MatrixSpec(_Spec, frozen=True, kw_only=True, tag="matrix"):
+    """No codebook: the code is svec of the window's mean matrix, for the Stein kernels."""
+
+    atoms: Annotated[int, msgspec.Meta(ge=1, le=1)] = 1
+
+    def coder(self, metric: Metric[Any], atoms: Points, reference: Floats | None) -> Coder:
+        return _Mean("none", lambda points: svec(points.array))
+
+
+class BowSpec(_Spec, frozen=True, kw_only=True, tag="bow"):
+    def coder(self, metric: Metric[Any], atoms: Points, reference: Floats | None) -> Coder:
+        return LocalCoder(partial(nearest_atom, metric, atoms), "mean")
+
+
+class _LocalSpec(_Spec, frozen=True, kw_only=True):
+    penalty: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 0.01
+    """λ, as a share of the point's mean squared distance from the atoms in use."""
+    pooling: Literal["mean", "max"] = "mean"
+
+
+class CollaborativeSpec(_LocalSpec, frozen=True, kw_only=True, tag="cc"):
+    def coder(self, metric: Metric[Any], atoms: Points, reference: Floats | None) -> Coder:
+        return LocalCoder(
+            partial(ridge_weights, metric, atoms, len(atoms), self.penalty), self.pooling
+        )
+
+
+class LocalitySpec(_LocalSpec, frozen=True, kw_only=True, tag="llc"):
+    penalty: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 1e-4
+    neighbours: Annotated[int, msgspec.Meta(ge=1)] = 5
+
+    def coder(self, metric: Metric[Any], atoms: Points, reference: Floats | None) -> Coder:
+        return LocalCoder(
+            partial(ridge_weights, metric, atoms, self.neighbours, self.penalty), self.pooling
+        )
+
+
+class SparseSpec(_LocalSpec, frozen=True, kw_only=True, tag="sc"):
+    def coder(self, metric: Metric[Any], atoms: Points, reference: Floats | None) -> Coder:
+        return LocalCoder(partial(sparse_weights, metric, atoms, self.penalty), self.pooling)
+
+
+CoderSpec: TypeAlias = (
+    VladSpec | MeanSpec | MatrixSpec | BowSpec | CollaborativeSpec | LocalitySpec | SparseSpec
+)

@@ -1,28 +1,106 @@
-"""The coders as scikit-learn transformers."""
+"""The coders as scikit-learn transformers.
 
-from collections.abc import Sequence
-from functools import reduce
-from typing import Any, Self
+`sets` is a list of arrays of points, each (m, d, d), (m, d, p) or (m, d) as the metric demands.
+After `fit`, `atoms_` holds `n_atoms` such points. `transform` gives one unit code for each set.
+"""
 
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from streamer.arrays import Floats
-from streamer.coding.kmeans import kmeans
-from streamer.coding.vlad import Sums, Vlad
+from streamer.arrays import Floats, Integers
+from streamer.coding import coders
+from streamer.coding.local import LocalCoder
 from streamer.geometry import Points, metric_named
 
 
-class RVLAD(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Riemannian VLAD: codes each set of points by their differences from the nearest atoms.
+class _Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    _spec: ClassVar[type[coders.CoderSpec]]
 
-    `sets` is a list of arrays, each (m, d, d) or (m, d, p) as the metric demands. After `fit`,
-    `atoms_` has shape (n_atoms, d, d) or (n_atoms, d, p). `higher_order` makes it HO-R-VLAD,
-    whose codes are three times as long.
+    def __init__(self, metric: str = "stein", n_atoms: int = 16, random_state: Any = None) -> None:
+        self.metric, self.n_atoms, self.random_state = metric, n_atoms, random_state
+
+    def fit(self, sets: Sequence[ArrayLike], y: object = None) -> Self:
+        settings = {
+            k: v for k, v in self.get_params().items() if k not in {"metric", "random_state"}
+        }
+        settings = {key: np.asarray(value).item() for key, value in settings.items()}
+        settings["atoms"] = settings.pop("n_atoms")
+        spec, metric = msgspec.convert(settings, self._spec), metric_named(self.metric)
+        points = metric.space(np.concatenate([part.array for part, _ in self._batches(sets)]))
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        atoms, reference = spec.learn(metric, points, rng)
+        self.coder_, self.atoms_ = spec.coder(metric, atoms, reference), atoms.array
+        return self
+
+    def transform(self, sets: Sequence[ArrayLike]) -> Floats:
+        check_is_fitted(self)
+        codes, unfinished, last = [], None, -1
+        for points, owners in self._batches(sets, self.atoms_.shape[1:]):
+            sums = self.coder_.sums(points, owners - owners[0], owners[-1] - owners[0] + 1)
+            if unfinished and owners[0] == last:  # a large set, still going on
+                sums = unfinished.plus(sums)
+            elif unfinished:
+                codes.append(self.coder_.code(unfinished))
+            unfinished, last = sums, owners[-1]
+        assert unfinished
+        return np.concatenate([*codes, self.coder_.code(unfinished)])
+
+    def _batches(
+        self, sets: Sequence[ArrayLike], shape: tuple[int, ...] | None = None
+    ) -> Iterator[tuple[Points, Integers]]:
+        """Checked points with their sets' numbers: small sets together, and large ones in parts."""
+        space = metric_named(self.metric).space
+        wrapped = [space.shaped(each, f"sets[{number}]") for number, each in enumerate(sets)]
+        if not wrapped:
+            raise ValueError("sets is empty")
+        shape = shape or wrapped[0].array.shape[1:]
+        for number, each in enumerate(wrapped):
+            if each.array.shape[1:] != shape:
+                raise ValueError(
+                    f"sets[{number}] holds points of shape {each.array.shape[1:]}, not {shape}"
+                )
+        room, first = next(wrapped[0].spans()).stop, 0
+        while first < len(wrapped):
+            sizes = np.cumsum([len(each) for each in wrapped[first : first + 16]])
+            stop = first + max(int((sizes <= room).sum()), 1)
+            if stop == first + 1:
+                for span in wrapped[first].spans():
+                    part = wrapped[first].checked(f"sets[{first}]", span)
+                    yield part, np.full(len(part), first)
+            else:
+                together = space(
+                    np.concatenate([each.array for each in wrapped[first:stop]], dtype=np.float64)
+                )
+                for number in range(first, stop) if together.fault() else ():
+                    wrapped[number].checked(f"sets[{number}]")
+                yield (
+                    together,
+                    np.repeat(np.arange(first, stop), [len(each) for each in wrapped[first:stop]]),
+                )
+            first = stop
+
+
+class RBoW(_Coder):
+    """Bag of words: how many points each atom is nearest to. Codes have length `n_atoms`."""
+
+    _spec = coders.BowSpec
+
+
+class RVLAD(_Coder):
+    """The summed differences of the points from their nearest atoms.
+
+    Codes have length `n_atoms`·d(d + 1)/2, `n_atoms`·d·p or `n_atoms`·d. With `higher_order` it is
+    HO-R-VLAD, whose codes are three times as long.
     """
+
+    _spec = coders.VladSpec
 
     def __init__(
         self,
@@ -31,32 +109,59 @@ class RVLAD(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         higher_order: bool = False,
         random_state: Any = None,
     ) -> None:
-        self.metric, self.n_atoms = metric, n_atoms
-        self.higher_order, self.random_state = higher_order, random_state
-
-    def fit(self, sets: Sequence[ArrayLike], y: object = None) -> Self:
-        metric = metric_named(self.metric)
-        points = metric.space(np.concatenate([each.array for each in self._checked(sets)]))
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        atoms = kmeans(metric, points, self.n_atoms, rng)
-        self.coder_ = (
-            Vlad.higher_order(metric, atoms, points) if self.higher_order else Vlad(metric, atoms)
-        )
-        self.atoms_ = atoms.array
-        return self
+        super().__init__(metric, n_atoms, random_state)
+        self.higher_order = higher_order
 
     def transform(self, sets: Sequence[ArrayLike]) -> Floats:
-        """One code of unit length for each set."""
-        check_is_fitted(self)
-        sums = (
-            reduce(Sums.plus, (self.coder_.sums(each[span]) for span in each.spans()))
-            for each in self._checked(sets)
-        )
-        codes = np.concatenate([self.coder_.code(each) for each in sums])
-        return self.coder_.atoms.in_public_order(codes)
+        codes = super().transform(sets)
+        return metric_named(self.metric).space(self.atoms_).in_public_order(codes)
 
-    def _checked(self, sets: Sequence[ArrayLike]) -> list[Points]:
-        space = metric_named(self.metric).space
-        return [
-            space.shaped(each, f"sets[{i}]").checked(f"sets[{i}]") for i, each in enumerate(sets)
-        ]
+
+class _Reconstructing(_Coder):
+    def __init__(
+        self,
+        metric: str = "stein",
+        n_atoms: int = 16,
+        penalty: float = 0.01,
+        pooling: str = "mean",
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(metric, n_atoms, random_state)
+        self.penalty, self.pooling = penalty, pooling
+
+    def weights(self, points: ArrayLike) -> Floats:
+        """Each point's weights before pooling, shape (m, n_atoms). Each row adds up to 1."""
+        check_is_fitted(self)
+        assert isinstance(self.coder_, LocalCoder)
+        batches = self._batches([points], self.atoms_.shape[1:])
+        return np.concatenate([self.coder_.weights(part) for part, _ in batches])
+
+
+class RCC(_Reconstructing):
+    """Collaborative coding: all atoms, with a ridge. Codes have length `n_atoms`."""
+
+    _spec = coders.CollaborativeSpec
+
+
+class RSC(_Reconstructing):
+    """Sparse coding: all atoms, with an ℓ1 penalty. Codes have length `n_atoms`."""
+
+    _spec = coders.SparseSpec
+
+
+class RLLC(_Reconstructing):
+    """Locality-constrained coding: the nearest `neighbours` atoms. Codes have length `n_atoms`."""
+
+    _spec = coders.LocalitySpec
+
+    def __init__(
+        self,
+        metric: str = "stein",
+        n_atoms: int = 16,
+        neighbours: int = 5,
+        penalty: float = 1e-4,
+        pooling: str = "mean",
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(metric, n_atoms, penalty, pooling, random_state)
+        self.neighbours = neighbours

@@ -38,7 +38,11 @@ class Sums(NamedTuple):
             counts.reshape(n_regions, n_atoms), powers.reshape(n_regions, n_atoms, orders, -1)
         )
 
-    def plus(self, other: Self) -> "Sums":
+    def whole(self) -> "Sums":
+        """With all regions as one."""
+        return Sums(self.counts.sum(axis=0, keepdims=True), self.powers.sum(axis=0, keepdims=True))
+
+    def plus(self, other: "Sums") -> "Sums":
         return Sums(self.counts + other.counts, self.powers + other.powers)
 
 
@@ -62,8 +66,8 @@ class Vlad:
 
     def sums(self, points: Points, regions: Integers | None = None, n_regions: int = 1) -> Sums:
         """Sum up the points' differences from their nearest atoms, within each point's region."""
-        index, squared = self.metric.nearest(points, self.atoms)
-        differences = self.metric.differences(points, self.atoms, index, squared)
+        index, _ = self.metric.nearest(points, self.atoms)
+        differences = self.metric.differences(points, self.atoms, index)
         orders = 1 if self.reference is None else 3
         return Sums.of(differences, index, len(self.atoms), regions, n_regions, orders)
 

@@ -87,4 +87,4 @@ def _probe() -> bytes:
 
     graph = Graph("probe")
     graph.Relu("in", output="out")
-    return graph.model([batch_of("in")], [batch_of("out")]).SerializeToString()
+    return graph.model([batch_of("in")], [batch_of("out")]).SerializeToString()  # type: ignore[no-any-return]

@@ -22,6 +22,7 @@ from streamer.deep.head import fixed_reduction
 from streamer.deep.network import Network
 from streamer.deep.spec import PIXEL_MEAN, PIXEL_SPREAD, NetworkSpec
 from streamer.learn.linear import LinearClassifier
+from streamer.processes import usable_cores
 from streamer.userfiles import replacing
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,8 @@ class FineTuner:
     def __init__(
         self, spec: NetworkSpec, frames: Callable[[Integers], Pixels], labels: Integers, device: str
     ) -> None:
+        device = device if torch.cuda.is_available() else "cpu"
+        torch.set_num_threads(usable_cores())
         self._spec, self._frames, self._labels, self._device = spec, frames, labels, device
         torch.manual_seed(0)
         backbone = timm_backbone(spec)
@@ -143,10 +146,8 @@ class FineTuner:
     def _resume(self, path: Path, identity: str) -> int | None:
         try:
             with safetensors.safe_open(path, "pt") as file:
-                notes, tensors = (
-                    file.metadata() or {},
-                    {key: file.get_tensor(key) for key in file.keys()},
-                )
+                notes, keys = file.metadata() or {}, file.keys()
+                tensors = {key: file.get_tensor(key) for key in keys}
         except (OSError, safetensors.SafetensorError):
             return None
         if notes.get("identity") != identity:
@@ -197,4 +198,4 @@ def _jittered(frames: Tensor, rng: np.random.Generator) -> Tensor:
     grid = nn.functional.affine_grid(
         frames.new_tensor(warps), list(frames.shape), align_corners=False
     )
-    return nn.functional.grid_sample(frames, grid, align_corners=False) * (1 + gains) + offsets
+    return nn.functional.grid_sample(frames, grid, align_corners=False) * (1 + gains) + offsets  # type: ignore[no-any-return]

@@ -35,7 +35,7 @@ class CubeDescriptor(
         """How many earlier frames the features of a frame look at."""
 
     @property
-    def colour(self) -> Literal["grey", "yuv"]:
+    def colour(self) -> Literal["grey", "yuv", "rgb"]:
         return "grey"
 
     @abstractmethod

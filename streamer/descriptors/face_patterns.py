@@ -9,7 +9,8 @@ from streamer.descriptors.lbp_kernels import BIN_OF_PATTERN, BINS
 
 VERSION = 1
 _SIDE, _CELL = 64, 8
-BLOCKS_ACROSS = _SIDE // _CELL - 1
+BLOCKS = 7, 4
+"""Rows and columns. With the mirror image added, the right of a face only repeats the left."""
 LENGTH = 4 * BINS + 256
 """Of a block: binary patterns at two radii, before and after evening the light, and then phase."""
 
@@ -22,7 +23,10 @@ def _packed(bits: list[Floats]) -> Pixels:
 
 
 def _binary_patterns(plane: Floats, radius: int) -> Pixels:
-    padded, r = cv2.copyMakeBorder(plane, *[radius] * 4, cv2.BORDER_REFLECT_101), radius
+    padded, r = (
+        cv2.copyMakeBorder(plane, radius, radius, radius, radius, cv2.BORDER_REFLECT_101),
+        radius,
+    )
     d = max(round(radius / 2**0.5), 1)
     offsets = (0, r), (-d, d), (-r, 0), (-d, -d), (0, -r), (d, -d), (r, 0), (d, d)
     neighbours = (padded[r + y : r + y + _SIDE, r + x : r + x + _SIDE] for y, x in offsets)
@@ -45,11 +49,11 @@ def _block_roots(grey: Floats) -> Floats:
     patterns = np.stack([*(_binary_patterns(*each) for each in planes), _phase_patterns(grey)])
     slots = _CELL_OF_PIXEL * LENGTH + BINS * np.arange(5)[:, None, None] + patterns
     counts = np.bincount(slots.ravel(), minlength=(_SIDE // _CELL) ** 2 * LENGTH).astype(np.float32)
-    return np.sqrt(sums_of_squares(counts.reshape(1, _SIDE // _CELL, -1, LENGTH), 2)[0])
+    return np.sqrt(sums_of_squares(counts.reshape(1, _SIDE // _CELL, -1, LENGTH), 2)[0])  # type: ignore[no-any-return]
 
 
 def face_patterns(crop: Pixels) -> Pixels:
     """Shape (blocks, LENGTH): root histograms, of the face and of its mirror image together."""
     grey = cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY).astype(np.float32)
     both = _block_roots(grey) + _block_roots(grey[:, ::-1].copy())  # at most 2·√256
-    return np.rint(both * np.float32(255 / 32)).astype(np.uint8).reshape(-1, LENGTH)
+    return np.rint(both[:, : BLOCKS[1]] * np.float32(255 / 32)).astype(np.uint8).reshape(-1, LENGTH)  # type: ignore[no-any-return]

@@ -21,7 +21,7 @@ def _offset_gaussians() -> list[tuple[Floats, Floats]]:
 
 
 VERSION = 1
-_BANK = _offset_gaussians()
+OFFSET_GAUSSIANS = _offset_gaussians()
 _CONTRAST, _FAINT = 20.0, 2.0
 
 
@@ -38,7 +38,7 @@ def head_features(crop: Pixels) -> Floats:
     planes[0], planes[1], planes[2] = light / _CONTRAST, (a - a.mean()) / 16, (b - b.mean()) / 16
     planes[3] = np.sqrt(cv2.magnitude(across, down)) / 2
     planes[4] = np.arctan(across / np.where(down, down, np.float32(1e-9))) / 2
-    for plane, taps in zip(planes[5:], _BANK, strict=False):
+    for plane, taps in zip(planes[5:], OFFSET_GAUSSIANS, strict=False):
         cv2.sepFilter2D(light, -1, *taps, dst=plane)
     planes[5:13] /= np.sqrt(np.abs(planes[5:13]) + 0.3)
     return planes

@@ -12,8 +12,11 @@ from streamer.faces.signatures import Embedding, Signature
 _RIDGE = 0.05
 _RUNNER_UP = 0.5
 """A name must lead by this share of the next best output too."""
-_PEOPLE, _LIMITS = (1, 3, 10, 30, 60), (0.78, 0.55, 0.33, 0.21, 0.16)
-"""What 98% of strangers stay under, by the size of the gallery. `benchmarks faces.limits` measures it."""
+_PEOPLE, _LIMITS = (1, 3, 10, 30, 55, 500), (0.751, 0.447, 0.339, 0.255, 0.227, 0.12)
+"""What 97% of strangers stay under, by the size of the gallery.
+
+`benchmarks faces.limits` measures all but the last, which continues their power law.
+"""
 _QUANTILE = 0.97
 _SET = 5
 _ENOUGH_PEOPLE = 10
@@ -52,13 +55,10 @@ class Recogniser(msgspec.Struct, frozen=True):
                 limit, float(np.quantile(_stranger_leads(gram, inverse, duals, owners), _QUANTILE))
             )
         if isinstance(signature, Embedding) and len(people) < _ENOUGH_PEOPLE:
-            # Nothing is known of how this network rates strangers: ask what the people's own faces get.
-            own = (
-                (1 - duals[targets] / inverse.diagonal()[owners >= 0])
-                if len(codes) > len(signature.cohort) + len(people)
-                else [0.95]
-            )
-            limit = max(limit, float(np.median(own)))
+            # Nothing is known of how this network rates strangers, so a face must do as well as
+            # the people's own typically do when left out.
+            left_out = 1 - duals[targets] / inverse.diagonal()[owners >= 0]
+            limit = max(limit, float(np.median(left_out)) if min(map(len, people)) > 1 else 0.95)
         return cls(duals.T.astype(np.float32) @ codes, limit)
 
     def judge(self, code: Floats) -> tuple[Floats, bool]:

@@ -12,7 +12,7 @@ from streamer.arrays import Floats, Pixels
 from streamer.coding.kmeans import kmeans
 from streamer.coding.vlad import Vlad, unit
 from streamer.deep.devices import open_session, runtime
-from streamer.descriptors.face_patterns import BLOCKS_ACROSS, face_patterns
+from streamer.descriptors.face_patterns import BLOCKS, face_patterns
 from streamer.descriptors.lbp_kernels import BINS
 from streamer.errors import StreamerError
 from streamer.faces.crops import SIDE, resized
@@ -21,20 +21,15 @@ from streamer.userfiles import Blob, naming
 
 _RANK, _ATOMS = 3, 2
 _SUBSPACE_SHARE = 0.15
-_APART = np.arange(BLOCKS_ACROSS**2).reshape(BLOCKS_ACROSS, -1)[::2, ::2].ravel()
+_APART = np.arange(BLOCKS[0] * BLOCKS[1]).reshape(BLOCKS)[::2, 1::2].ravel()
 """The blocks that do not overlap."""
 
 
-class _AnyRank(Projection):
-    """For bases that end in columns of zeros: a subspace of lower rank, with nothing made up."""
-
-    def squared_distances(self, points: Subspaces, atoms: Subspaces) -> Floats:
-        missing = _RANK - points.vectors.sum(axis=1, keepdims=True)
-        return np.maximum(super().squared_distances(points, atoms) - missing, 0)  # type: ignore[no-any-return]
-
-
 def block_subspaces(templates: Pixels) -> Subspaces:
-    """For each block, the leading directions of the faces' binary patterns; as many as they have."""
+    """For each block, the leading directions of the faces' binary patterns; as many as they have.
+
+    The other columns are zero, which projection R-VLAD treats as the lower rank that it is.
+    """
     rows = templates[:, _APART, BINS : 2 * BINS].swapaxes(0, 1).astype(np.float32)
     values, vectors = np.linalg.eigh(rows @ rows.mT)
     values, vectors = values[:, : -_RANK - 1 : -1], vectors[..., : -_RANK - 1 : -1]
@@ -65,13 +60,15 @@ class Patterns(msgspec.Struct, frozen=True, dict=True, tag="patterns"):
 
     def code(self, templates: Pixels) -> Floats:
         flat_centre, span_centre = self._centres
-        mean = unit(unit(templates.reshape(len(templates), -1) - flat_centre).mean(axis=0))
+        mean = unit(
+            unit(templates - flat_centre).mean(axis=0).ravel()
+        )  # each block counts the same
         spans = unit(self._span_code(templates) - span_centre)
         return np.concatenate([mean * (1 - _SUBSPACE_SHARE) ** 0.5, spans * _SUBSPACE_SHARE**0.5])
 
     @cached_property
     def _coder(self) -> Vlad:
-        return Vlad(_AnyRank(), Subspaces(self.atoms))
+        return Vlad(Projection(), Subspaces(self.atoms))
 
     def _span_code(self, templates: Pixels) -> Floats:
         sums = self._coder.sums(block_subspaces(templates), np.arange(len(_APART)), len(_APART))
@@ -80,7 +77,7 @@ class Patterns(msgspec.Struct, frozen=True, dict=True, tag="patterns"):
     @cached_property
     def _centres(self) -> tuple[Floats, Floats]:
         spans = [self._span_code(each[None]) for each in self.cohort]
-        return self.cohort.mean(axis=0, dtype=np.float32).ravel(), np.mean(spans, axis=0)
+        return self.cohort.mean(axis=0, dtype=np.float32), np.mean(spans, axis=0)
 
 
 class Embedding(msgspec.Struct, frozen=True, dict=True, tag="embedding"):

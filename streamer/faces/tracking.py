@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -11,38 +12,50 @@ from streamer.faces.crops import head
 from streamer.faces.detection import Face
 
 _LONGEST_OCCLUSION = 1.6
-_MOST_TRAVEL, _MOST_GROWTH = 1.0, 1.6
+_MOST_TRAVEL, _MOST_GROWTH = 1.75, 1.6
 """Between sightings, in face sizes; a face that was hidden may travel one more each second."""
-_SAME_SHOT, _SAME_HEAD = 0.6, 0.5
-"""The least correlation between successive thumbnails."""
 
 
-def _thumbnail(picture: Pixels, size: tuple[int, int]) -> Floats:
-    """Of zero mean and unit length, so that a change of exposure does not show."""
-    small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32).ravel()
-    small -= small.mean()
-    return small / (np.linalg.norm(small) + 1e-6)
+class _Look(NamedTuple):
+    """Movement spoils a picture's layout, and exposure its colours. Only a cut spoils both."""
+
+    layout: Floats
+    colours: Floats
+
+    @classmethod
+    def of(cls, picture: Floats, size: tuple[int, int]) -> Self:
+        layout = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32).ravel()
+        layout -= layout.mean()
+        counts = cv2.calcHist([picture], [0, 1, 2], None, [6] * 3, [0, 256] * 3).ravel()
+        return cls(layout / (np.linalg.norm(layout) + 1e-6), np.sqrt(counts / counts.sum()))
+
+    def likeness(self, other: Self) -> float:
+        """Above 0.5 it is the same thing a moment later."""
+        alike_in_colour = self.colours @ other.colours > 0.9
+        return float(self.layout @ other.layout) + (0.2 if alike_in_colour else -0.1)
 
 
 @dataclass
 class _Track:
     number: int
     face: Face
-    look: Floats
+    look: _Look
     time: float
     velocity: Floats = field(default_factory=lambda: np.zeros(2))
 
-    def mismatch(self, face: Face, look: Floats, time: float) -> float:
+    def mismatch(self, face: Face, look: _Look, time: float) -> float:
         elapsed, size = time - self.time, self.face.size
         expected = self.face.centre + self.velocity * min(elapsed, 0.5)
-        travel = float(np.linalg.norm(face.centre - expected)) / size
-        likeness = float(look @ self.look)
+        travel = (
+            float(np.linalg.norm(face.centre - [expected, self.face.centre], axis=1).min()) / size
+        )
+        likeness = look.likeness(self.look)
         is_near = (
             travel < _MOST_TRAVEL + elapsed and 1 / _MOST_GROWTH < face.size / size < _MOST_GROWTH
         )
-        return travel + 2 * (1 - likeness) if is_near and likeness > _SAME_HEAD else np.inf
+        return travel + 2 * (1 - likeness) if is_near and likeness > 0.5 else np.inf
 
-    def move(self, face: Face, look: Floats, time: float) -> None:
+    def move(self, face: Face, look: _Look, time: float) -> None:
         if time > self.time:
             self.velocity = (
                 self.velocity + (face.centre - self.face.centre) / (time - self.time)
@@ -59,16 +72,19 @@ class Tracker:
 
     def reset(self) -> None:
         self._tracks: list[_Track] = []
-        self._shot: Floats | None = None
+        self._shot: _Look | None = None
 
     def update(self, picture: Pixels, faces: list[Face], time: float) -> list[int]:
         """The track of each face."""
-        before, self._shot = self._shot, _thumbnail(picture[::4, ::4], (16, 12))
-        is_cut = before is None or before @ self._shot < _SAME_SHOT
+        before, self._shot = (
+            self._shot,
+            _Look.of(cv2.resize(picture, (128, 96), interpolation=cv2.INTER_NEAREST), (16, 12)),
+        )
+        is_cut = before is None or before.likeness(self._shot) < 0.5
         self._tracks = (
             [] if is_cut else [t for t in self._tracks if time - t.time <= _LONGEST_OCCLUSION]
         )
-        looks = [_thumbnail(head(picture, face, 32), (8, 8)) for face in faces]
+        looks = [_Look.of(head(picture, face, 32), (8, 8)) for face in faces]
         pairs = sorted(
             (track.mismatch(face, look, time), place, track.number)
             for track in self._tracks

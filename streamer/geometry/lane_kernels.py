@@ -22,6 +22,7 @@ from streamer.compiled.simd import (
     sqrt,
     where,
 )
+from streamer.geometry.metric import COINCIDENT
 
 _MOST_QL_STEPS = 40
 
@@ -72,6 +73,21 @@ def _log_determinant(factors: Lanes) -> Lanes:
 
 
 @kernel
+def asymmetries(matrices: Floats) -> Floats:
+    """Σ|A − Aᵀ| as a share of Σ|A|; NaN where a matrix is not finite."""
+    n, d, _ = matrices.shape
+    out = np.empty(n)
+    for m in range(n):
+        difference = size = 0.0
+        for i in range(d):
+            for j in range(i + 1):
+                difference += abs(matrices[m, i, j] - matrices[m, j, i])
+                size += abs(matrices[m, i, j])
+        out[m] = difference / (size + 1e-300)
+    return out
+
+
+@kernel
 def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
     """logdet(Aᵢ + Bⱼ) for every pair, shape (n, k)."""
     n, d, _ = left.shape
@@ -94,26 +110,59 @@ def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
     return out
 
 
+@inlined
+def _invert(a: Lanes, column: Lanes) -> None:
+    """Factors become the inverse, each column following from those to its right (Takahashi)."""
+    d = len(a)
+    for j in range(d - 1, -1, -1):
+        for i in range(j + 1, d):
+            column[i] = a[i, j]
+        for i in range(j + 1, d):
+            entry = splat(0, a)
+            for k in range(j + 1, d):
+                entry -= a[i, k] * column[k]
+            a[i, j] = a[j, i] = entry
+            a[j, j] -= entry * column[i]
+
+
 @kernel
 def inverses(matrices: Floats) -> Floats:
     n, d, _ = matrices.shape
     out = np.empty((n, d, d), matrices.dtype)
     block = np.empty((d, d, LANES), matrices.dtype)
-    a, column = as_lanes(block), as_lanes(np.empty((d, LANES), matrices.dtype))
+    a, spare = as_lanes(block), as_lanes(np.empty((d, LANES), matrices.dtype))
     for first in range(0, n, LANES):
         _interleave(matrices, first, block)
-        _factorise(a, column)
-        # Takahashi's recurrence: each column of the inverse follows from those to its right.
-        for j in range(d - 1, -1, -1):
-            for i in range(j + 1, d):
-                column[i] = a[i, j]
-            for i in range(j + 1, d):
-                entry = splat(0, a)
-                for k in range(j + 1, d):
-                    entry -= a[i, k] * column[k]
-                a[i, j] = a[j, i] = entry
-                a[j, j] -= entry * column[i]
+        _factorise(a, spare)
+        _invert(a, spare)
         _deinterleave(block, first, out)
+    return out
+
+
+@kernel
+def cholesky_factors(matrices: Floats, inverted: bool) -> Floats:
+    """The lower-triangular L of A = LLᵀ, or its inverse."""
+    n, d, _ = matrices.shape
+    out = np.zeros((n, d, d), matrices.dtype)
+    block = np.empty((d, d, LANES), matrices.dtype)
+    a, spare = as_lanes(block), as_lanes(np.empty((d, LANES), matrices.dtype))
+    for first in range(0, n, LANES):
+        _interleave(matrices, first, block)
+        _factorise(a, spare)
+        for i in range(d):
+            spare[i], a[i, i] = sqrt(a[i, i]), splat(1, a)
+            for j in range(i if inverted else 0):
+                entry = splat(0, a)
+                for k in range(j, i):
+                    entry -= a[i, k] * a[k, j]
+                a[i, j] = entry
+        for i in range(d):
+            for j in range(i + 1):
+                a[i, j] = a[i, j] * spare[i] if inverted else a[i, j] / spare[j]
+        for lane in range(min(LANES, n - first)):
+            for i in range(d):
+                for j in range(i + 1):
+                    out[first + lane, i, j] = block[i, j, lane]
     return out
 
 
@@ -222,30 +271,36 @@ def _diagonalise(a: Lanes, values: Lanes, beside: Lanes, vectors: Lanes, epsilon
         values[i] *= largest
 
 
+@inlined
+def _take_logarithm(a: Lanes, work: Lanes, epsilon: float) -> None:
+    """In place. Eigenvalues below `epsilon` of the largest are rounding, and are raised."""
+    d = len(a)
+    vectors, values, spare = work[:d], work[d], work[d + 1]
+    _diagonalise(a, values, spare, vectors, epsilon)
+    floor = splat(0, a)
+    for k in range(d):
+        floor = where(values[k] * epsilon > floor, values[k] * epsilon, floor)
+    for k in range(d):
+        values[k] = log(where(floor > values[k], floor, values[k]))
+    for i in range(d):
+        for k in range(d):
+            spare[k] = values[k] * vectors[k, i]
+        for j in range(i + 1):
+            entry = splat(0, a)
+            for k in range(d):
+                entry += spare[k] * vectors[k, j]
+            a[i, j] = entry
+
+
 @kernel
 def logarithms(matrices: Floats, epsilon: float) -> Floats:
-    """Matrix logarithms. Eigenvalues below `epsilon` of the largest are rounding, and raised."""
     n, d, _ = matrices.shape
     out = np.empty((n, d, d), matrices.dtype)
     block = np.empty((d, d, LANES), matrices.dtype)
-    work = as_lanes(np.empty((d + 2, d, LANES), matrices.dtype))
-    a, vectors, values, spare = as_lanes(block), work[:d], work[d], work[d + 1]
+    a, work = as_lanes(block), as_lanes(np.empty((d + 2, d, LANES), matrices.dtype))
     for first in range(0, n, LANES):
         _interleave(matrices, first, block)
-        _diagonalise(a, values, spare, vectors, epsilon)
-        floor = splat(0, a)
-        for k in range(d):
-            floor = where(values[k] * epsilon > floor, values[k] * epsilon, floor)
-        for k in range(d):
-            values[k] = log(where(floor > values[k], floor, values[k]))
-        for i in range(d):
-            for k in range(d):
-                spare[k] = values[k] * vectors[k, i]
-            for j in range(i + 1):
-                entry = splat(0, a)
-                for k in range(d):
-                    entry += spare[k] * vectors[k, j]
-                a[i, j] = entry
+        _take_logarithm(a, work, epsilon)
         _deinterleave(block, first, out)
     return out
 
@@ -283,4 +338,84 @@ def whitened_eigenvalues(
         for lane in range(min(LANES, n - first)):
             for i in range(d):
                 out[first + lane, i] = spectra[0, i, lane]
+    return out
+
+
+AIRM, STEIN, JEFFREY = range(3)
+
+
+@inlined
+def _direction(w: Lanes, work: Lanes, metric: int, epsilon: float) -> Lanes:
+    """Replace a whitened matrix by the direction towards it, and give its δ² (0 for airm)."""
+    d, squared = len(w), splat(0, w)
+    if metric == AIRM:
+        _take_logarithm(w, work, epsilon)
+        return squared
+    other, spare = work[:d], work[d]
+    for i in range(d):
+        for j in range(i + 1):
+            other[i, j] = w[i, j] + (metric == STEIN and i == j) * 1.0
+    _factorise(other, spare)
+    if metric == STEIN:
+        _factorise(w, spare)
+        squared = _log_determinant(other) - 0.5 * _log_determinant(w) - d * math.log(2)
+    _invert(other, spare)
+    for i in range(d):
+        if metric == JEFFREY:
+            squared += 0.5 * (w[i, i] + other[i, i]) - 1
+        for j in range(i + 1):
+            w[i, j] = (w[i, j] if metric == JEFFREY else splat(0.5 * (i == j), w)) - other[i, j]
+    return squared
+
+
+@kernel
+def differences(
+    whiteners: Floats,
+    matrices: Floats,
+    bases: Integers,
+    targets: Integers,
+    metric: int,
+    epsilon: float,
+) -> Floats:
+    """svec ψ from each of the points that whiteners[bases] whiten to matrices[targets]."""
+    n, d = len(bases), matrices.shape[1]
+    out = np.empty((n, d * (d + 1) // 2), matrices.dtype)
+    blocks = np.empty((3, d, d, LANES), matrices.dtype)
+    outer, inner, w = as_lanes(blocks[0]), as_lanes(blocks[1]), as_lanes(blocks[2])
+    work = as_lanes(np.empty((d + 2, d, LANES), matrices.dtype))
+    flat_blocks, row = blocks.reshape(3, d * d, LANES), work[d]
+    flat_whiteners, flat_matrices = whiteners.reshape(-1, d * d), matrices.reshape(-1, d * d)
+    for first in range(0, n, LANES):
+        for lane in range(LANES):
+            pair = min(first + lane, n - 1)
+            base, target = bases[pair], targets[pair]
+            for entry in range(d * d):
+                flat_blocks[0, entry, lane] = flat_whiteners[base, entry]
+                flat_blocks[1, entry, lane] = flat_matrices[target, entry]
+        for i in range(d):
+            for j in range(d):
+                product = splat(0, w)
+                for k in range(d):
+                    product += outer[i, k] * inner[j, k]
+                row[j] = product
+            for j in range(i + 1):
+                product = splat(0, w)
+                for k in range(d):
+                    product += row[k] * outer[j, k]
+                w[i, j] = product
+        squared, length = _direction(w, work, metric, epsilon), splat(0, w)
+        for i in range(d):
+            for j in range(i + 1):
+                w[i, j] *= 1.0 if i == j else math.sqrt(2)
+                length += w[i, j] * w[i, j]
+        squared = length if metric == AIRM else squared
+        scale = where(squared >= COINCIDENT, where(length > 0, sqrt(squared / length), 0), 0)
+        packed, place = as_lanes(flat_blocks[0]), 0
+        for j in range(d):
+            for i in range(j, d):
+                packed[place] = w[i, j] * scale
+                place += 1
+        for lane in range(min(LANES, n - first)):
+            for place in range(out.shape[1]):
+                out[first + lane, place] = flat_blocks[0, place, lane]
     return out

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -42,6 +43,10 @@ class Points:
         """A flat stand-in for each point, for statistics that need no metric."""
         return self.array
 
+    @cached_property
+    def in_double_precision(self) -> Self:
+        return type(self)(self.array.astype(np.float64, copy=False))
+
     def in_public_order(self, tangents: Floats) -> Floats:
         """Rows made of whole tangent vectors, laid out as the library documents them."""
         return tangents
@@ -66,8 +71,8 @@ class Points:
         return cls(values)
 
     def checked(self, name: str, span: slice = slice(0, None)) -> Self:
-        """A float64 copy of `span`, once its points have been found to be of this space."""
-        points = type(self)(np.array(self.array[span], np.float64, order="C"))
+        """The points of `span` in float64, once they have been found to be of this space."""
+        points = type(self)(np.require(self.array[span], np.float64, ["C", "W"]))
         if fault := points.fault():
             raise ValueError(f"{name}[{span.start + fault[0]}] {fault[1]}")
         return points
@@ -100,19 +105,22 @@ class Metric(ABC, Generic[P]):
         """δ² for every pair, with the digits that the fastest formula cancels recovered."""
         return self.squared_distances(points, atoms)
 
+    def nearest_few(self, points: P, atoms: P, count: int) -> tuple[Integers, Floats]:
+        """Each point's `count` nearest atoms (the first, on a tie) and their δ², shape (n, count)."""
+        return row_minima(self.squared_distances(points, atoms), count)
+
     def nearest(self, points: P, atoms: P) -> tuple[Integers, Floats]:
-        """Each point's nearest atom (the first, on a tie) and its δ² from it."""
-        return row_minima(self.squared_distances(points, atoms))
+        index, squared = self.nearest_few(points, atoms, 1)
+        return index.ravel(), squared.ravel()
 
     @abstractmethod
-    def directions(self, points: P, atoms: P, index: Integers) -> Floats:
-        """Tangent vectors at atoms[index] that lead to the points, of any length, as rows."""
+    def differences(self, points: P, atoms: P, index: Integers) -> Floats:
+        """ψ as rows: the tangent vectors at atoms[index] that lead to the points, of length δ."""
 
-    def differences(self, points: P, atoms: P, index: Integers, squared: Floats) -> Floats:
-        """The directions, scaled to the distances whose squares are given."""
-        directions = self.directions(points, atoms, index)
-        _scale_rows_to(directions, squared)
-        return directions
+    def tangent_grams(self, points: P, atoms: P, index: Integers) -> Floats:
+        """At each point, the inner products of ψ to the atoms in its row of `index`: (n, m, m)."""
+        bases = np.arange(len(points)).repeat(index.shape[1])
+        return grams_of(self.differences(atoms[index.ravel()], points, bases), index)
 
     @abstractmethod
     def means(self, points: P, index: Integers, count: int) -> P:
@@ -167,13 +175,16 @@ class FlatMetric(Metric[P]):
         squared[rows, columns] = np.square(left[rows] - right[columns]).sum(axis=1)
         return squared
 
-    def directions(self, points: P, atoms: P, index: Integers) -> Floats:
-        return self.coordinates(points) - self.coordinates(atoms)[index]
+    def differences(self, points: P, atoms: P, index: Integers) -> Floats:
+        return unless_coincident(self.coordinates(points) - self.coordinates(atoms)[index])
 
-    def differences(self, points: P, atoms: P, index: Integers, squared: Floats) -> Floats:
-        directions = self.directions(points, atoms, index)
-        directions[np.vecdot(directions, directions) < COINCIDENT] = 0
-        return directions
+    def tangent_grams(self, points: P, atoms: P, index: Integers) -> Floats:
+        # ⟨a − x, b − x⟩ = ½(‖a − x‖² + ‖b − x‖² − ‖a − b‖²)
+        halves = (
+            np.take_along_axis(self.accurate_squared_distances(points, atoms), index, axis=1) / 2
+        )
+        between = self.accurate_squared_distances(atoms, atoms) / 2
+        return halves[:, :, None] + halves[:, None] - between[index[:, :, None], index[:, None]]
 
     def means(self, points: P, index: Integers, count: int) -> P:
         return self.from_coordinates(group_means(self.coordinates(points), index, count), points)
@@ -190,9 +201,23 @@ class Euclid(FlatMetric[Points]):
         return Points(vectors)
 
 
-def row_minima(table: Floats) -> tuple[Integers, Floats]:
-    index = table.argmin(axis=1)
-    return index, table[np.arange(len(table)), index]
+def row_minima(table: Floats, count: int) -> tuple[Integers, Floats]:
+    index = (
+        table.argmin(axis=1)[:, None]
+        if count == 1
+        else table.argsort(axis=1, kind="stable")[:, :count]
+    )
+    return index, table[np.arange(len(table))[:, None], index]
+
+
+def unless_coincident(differences: Floats) -> Floats:
+    differences[np.vecdot(differences, differences) < COINCIDENT] = 0
+    return differences
+
+
+def grams_of(differences: Floats, index: Integers) -> Floats:
+    stacks = differences.reshape(*index.shape, -1)
+    return stacks @ stacks.mT
 
 
 def group_means(values: Floats, index: Integers, count: int) -> Floats:
@@ -209,16 +234,3 @@ def _group_sums(rows: Floats, index: Integers, count: int) -> Floats:
         for column in range(rows.shape[1]):
             sums[index[row], column] += rows[row, column]
     return sums
-
-
-@kernel
-def _scale_rows_to(rows: Floats, squared_lengths: Floats) -> None:
-    for row in range(len(rows)):
-        squared = rows.dtype.type(0)
-        for column in range(rows.shape[1]):
-            squared += rows[row, column] * rows[row, column]
-        factor = rows.dtype.type(0)
-        if squared > 0 and squared_lengths[row] >= COINCIDENT:
-            factor = np.sqrt(squared_lengths[row] / squared)
-        for column in range(rows.shape[1]):
-            rows[row, column] *= factor

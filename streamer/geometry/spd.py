@@ -3,18 +3,22 @@
 import math
 from abc import abstractmethod
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from streamer.arrays import Floats, Integers, Mask
-from streamer.geometry import symmetric
+from streamer.geometry import lane_kernels, symmetric
 from streamer.geometry.metric import (
+    COINCIDENT,
     FlatMetric,
     IterativeMetric,
     Metric,
     Points,
     first_failing,
+    grams_of,
     group_means,
+    row_minima,
 )
 from streamer.geometry.symmetric import of_eigenvalues, svec, symmetrised
 
@@ -25,18 +29,17 @@ _CLOSE = 1e-3
 class SPDMatrices(Points):
     layout = "(n, d, d)"
 
+    def __init__(self, array: Floats) -> None:
+        super().__init__(np.ascontiguousarray(array))
+
     @staticmethod
     def _fits(shape: tuple[int, ...]) -> bool:
         return shape[1] == shape[2]
 
     def fault(self) -> tuple[int, str] | None:
         matrices = self.array
-        if fault := super().fault():
-            return fault
-        if not np.array_equal(matrices, matrices.mT):
-            slack = 1e-5 * np.abs(np.linalg.trace(matrices))[:, None, None]
-            if fault := first_failing(np.abs(matrices - matrices.mT) <= slack, "is not symmetric"):
-                return fault
+        if fault := first_failing(lane_kernels.asymmetries(matrices) <= 1e-5, "is not symmetric"):
+            return super().fault() or fault
         return first_failing(np.isfinite(self.log_determinants), "is not positive definite")
 
     @cached_property
@@ -55,11 +58,11 @@ class SPDMatrices(Points):
     @cached_property
     def factors(self) -> Floats:
         """Lower-triangular Cholesky factors."""
-        return np.linalg.cholesky(self.array)
+        return symmetric.cholesky_factors(self.array)
 
     @cached_property
     def inverse_factors(self) -> Floats:
-        return np.tril(np.linalg.inv(self.factors))
+        return symmetric.cholesky_factors(self.array, inverted=True)
 
     @cached_property
     def roots(self) -> Floats:
@@ -89,10 +92,43 @@ class _SpectralMetric(Metric[SPDMatrices]):
     """A metric whose δ² is a sum over the whitened log-spectrum: invariant under congruence."""
 
     space = SPDMatrices
+    _number: ClassVar[int]
+    """By which the kernels know it."""
 
     @staticmethod
     @abstractmethod
     def _term(log_eigenvalues: Floats) -> Floats: ...
+
+    @staticmethod
+    @abstractmethod
+    def _heading(log_eigenvalues: Floats) -> Floats:
+        """The eigenvalues of the direction."""
+
+    def differences(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
+        # The symmetric root: any other whitener turns the coordinates, which codes would show.
+        return self._differences(atoms.inverse_roots, points.array, index, np.arange(len(points)))
+
+    def tangent_grams(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
+        bases = np.arange(len(points)).repeat(index.shape[1])
+        return grams_of(
+            self._differences(points.inverse_factors, atoms.array, bases, index.ravel()), index
+        )
+
+    def _differences(
+        self, whiteners: Floats, matrices: Floats, bases: Integers, targets: Integers
+    ) -> Floats:
+        if symmetric.suits_lanes(len(bases), matrices):
+            epsilon = symmetric.epsilon(matrices)
+            return lane_kernels.differences(
+                whiteners, matrices, bases, targets, self._number, epsilon
+            )
+        values, vectors = np.linalg.eigh(whiteners[bases] @ matrices[targets] @ whiteners[bases].mT)
+        spectra = np.log(symmetric.floored(values))
+        headings, squared = self._heading(spectra), self._term(spectra).sum(axis=1)
+        scales = np.sqrt(squared / np.maximum(np.vecdot(headings, headings), COINCIDENT)) * (
+            squared >= COINCIDENT
+        )
+        return svec((vectors * (headings * scales[:, None])[:, None]) @ vectors.mT)
 
     def _doubtful(self, squared: Floats) -> Mask:
         return ~(squared >= _CLOSE)
@@ -108,6 +144,11 @@ class _SpectralMetric(Metric[SPDMatrices]):
 
 class AffineInvariant(_SpectralMetric, IterativeMetric[SPDMatrices]):
     name = "airm"
+    _number = lane_kernels.AIRM
+
+    @staticmethod
+    def _heading(log_eigenvalues: Floats) -> Floats:
+        return log_eigenvalues
 
     @staticmethod
     def _term(log_eigenvalues: Floats) -> Floats:
@@ -126,28 +167,25 @@ class AffineInvariant(_SpectralMetric, IterativeMetric[SPDMatrices]):
         rows, columns = np.indices((len(points), len(atoms))).reshape(2, -1)
         return self._paired(points, atoms, rows, columns).reshape(len(points), len(atoms))
 
-    def nearest(self, points: SPDMatrices, atoms: SPDMatrices) -> tuple[Integers, Floats]:
+    def nearest_few(
+        self, points: SPDMatrices, atoms: SPDMatrices, count: int
+    ) -> tuple[Integers, Floats]:
         """Evaluates only the atoms that the log-Euclidean lower bound cannot rule out."""
         whitener = SPDMatrices(atoms.array.mean(axis=0, keepdims=True)).inverse_roots
         bounds = LogEuclid().squared_distances(
             SPDMatrices(_sandwich(whitener, points.array)),
             SPDMatrices(_sandwich(whitener, atoms.array)),
         )
-        rows, likeliest = np.arange(len(points)), bounds.argmin(axis=1)
+        rows = np.arange(len(points)).repeat(count)
+        likeliest = row_minima(bounds, count)[0].ravel()
         squared = np.full_like(bounds, np.inf)
-        squared[rows, likeliest] = best = self._paired(points, atoms, rows, likeliest)
+        squared[rows, likeliest] = found = self._paired(points, atoms, rows, likeliest)
         bounds[rows, likeliest] = np.inf
-        i, j = np.ascontiguousarray(np.nonzero(bounds <= best[:, None] * 1.001 + 1e-6))
+        worst = found.reshape(-1, count).max(axis=1, keepdims=True)
+        i, j = np.ascontiguousarray(np.nonzero(bounds <= worst * 1.001 + 1e-6))
         if len(i):
             squared[i, j] = self._paired(points, atoms, i, j)
-        index = squared.argmin(axis=1)
-        return index, squared[rows, index]
-
-    def _tangents(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
-        return symmetric.logarithms(_sandwich(atoms.inverse_roots[index], points.array))
-
-    def directions(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
-        return svec(self._tangents(points, atoms, index))
+        return row_minima(squared, count)
 
     def rough_means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
         return LogEuclid().means(points, index, count)
@@ -155,16 +193,23 @@ class AffineInvariant(_SpectralMetric, IterativeMetric[SPDMatrices]):
     def improved_means(
         self, points: SPDMatrices, index: Integers, current: SPDMatrices
     ) -> SPDMatrices:
-        tangents = self._tangents(points, current, index)
+        tangents = self.differences(points, current, index)
         # The step that is safe for any spread; ‖log W‖/√2 bounds ½ log cond(W).
-        spread = np.maximum(np.linalg.norm(tangents, axis=(1, 2)) / math.sqrt(2), 1e-8)
+        spread = np.maximum(np.sqrt(np.vecdot(tangents, tangents)) / math.sqrt(2), 1e-8)
         step = 2 / (1 + group_means(spread / np.tanh(spread), index, len(current)))
-        moves = step[:, None, None] * group_means(tangents, index, len(current))
+        moves = symmetric.unsvec(
+            step[:, None] * group_means(tangents, index, len(current)), points.array.shape[1]
+        )
         return SPDMatrices(symmetrised(_sandwich(current.roots, of_eigenvalues(np.exp, moves))))
 
 
 class Stein(_SpectralMetric, IterativeMetric[SPDMatrices]):
     name = "stein"
+    _number = lane_kernels.STEIN
+
+    @staticmethod
+    def _heading(log_eigenvalues: Floats) -> Floats:
+        return np.tanh(log_eigenvalues / 2) / 2
 
     @staticmethod
     def _term(log_eigenvalues: Floats) -> Floats:
@@ -175,11 +220,6 @@ class Stein(_SpectralMetric, IterativeMetric[SPDMatrices]):
         squared -= points.log_determinants[:, None] / 2
         squared -= atoms.log_determinants / 2 + points.array.shape[1] * math.log(2)
         return np.maximum(squared, 0, out=squared)
-
-    def directions(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
-        inverse_sums = symmetric.inverses(points.array + atoms.array[index])
-        half_identity = np.eye(points.array.shape[1], dtype=points.array.dtype)[None] / 2
-        return svec(half_identity) - svec(_sandwich(atoms.roots[index], inverse_sums))
 
     def rough_means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
         return LogEuclid().means(points, index, count)
@@ -193,6 +233,11 @@ class Stein(_SpectralMetric, IterativeMetric[SPDMatrices]):
 
 class Jeffrey(_SpectralMetric):
     name = "jeffrey"
+    _number = lane_kernels.JEFFREY
+
+    @staticmethod
+    def _heading(log_eigenvalues: Floats) -> Floats:
+        return 2 * np.sinh(log_eigenvalues)
 
     @staticmethod
     def _term(log_eigenvalues: Floats) -> Floats:
@@ -203,10 +248,6 @@ class Jeffrey(_SpectralMetric):
         traces = points.array.reshape(n, -1) @ atoms.inverses.reshape(-1, d * d).T
         traces += points.inverses.reshape(n, -1) @ atoms.array.reshape(-1, d * d).T
         return np.maximum(traces / 2 - d, 0)  # type: ignore[no-any-return]
-
-    def directions(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
-        whitened = _sandwich(atoms.inverse_roots[index], points.array)
-        return svec(whitened - symmetric.inverses(whitened))
 
     def means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
         precisions = SPDMatrices(group_means(points.inverses, index, count))

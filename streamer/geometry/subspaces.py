@@ -8,15 +8,18 @@ from functools import cached_property
 
 import numpy as np
 
-from streamer.arrays import Floats, Integers
+from streamer.arrays import Floats, Integers, Mask
 from streamer.compiled import kernel
+from streamer.compiled.simd import LANES, as_lanes, splat, total
 from streamer.geometry.metric import (
+    COINCIDENT,
     FlatMetric,
     IterativeMetric,
     Metric,
     Points,
     first_failing,
     group_means,
+    unless_coincident,
 )
 
 _CLOSE = 1e-4
@@ -31,10 +34,10 @@ class Subspaces(Points):
         return shape[1] >= shape[2]
 
     def fault(self) -> tuple[int, str] | None:
-        if fault := super().fault():
-            return fault
-        excess = np.abs(self.array.mT @ self.array - np.eye(self.array.shape[2]))
-        return first_failing(excess < 1e-4, "is not an orthonormal basis of full rank")
+        with np.errstate(invalid="ignore"):
+            excess = np.abs(self.rows @ self.array - np.eye(self.array.shape[2]))
+        fault = first_failing(excess < 1e-4, "is not an orthonormal basis of full rank")
+        return fault and (super().fault() or fault)
 
     @cached_property
     def rows(self) -> Floats:
@@ -102,18 +105,11 @@ class Projection(Metric[Subspaces]):
         squared[close] = 2 * np.square(np.sin(angles)).sum(axis=1)
         return squared
 
-    def directions(self, points: Subspaces, atoms: Subspaces, index: Integers) -> Floats:
-        bases = atoms.rows[index]
-        overlaps = bases @ points.rows.mT
-        kept = overlaps @ overlaps.mT
-        directions = overlaps @ points.rows
-        directions -= kept @ bases
-        # Where every angle is 0 or π/2 the gradient vanishes: take a geodesic instead.
-        cosines = np.linalg.trace(kept)
-        flat = cosines - np.square(kept).sum(axis=(1, 2)) < 100 * np.finfo(kept.dtype).eps
-        if (flat := flat & (cosines < len(kept[0]) - 0.5)).any():
-            directions[flat] = _log(bases[flat], points.rows[flat])
-        return directions.reshape(len(points), -1)  # type: ignore[no-any-return]
+    def differences(self, points: Subspaces, atoms: Subspaces, index: Integers) -> Floats:
+        differences, flat = _projection_differences(points.rows, atoms.rows, index)
+        if flat.any():  # every angle is 0 or π/2, and the gradient vanishes: take a geodesic
+            differences[flat] = _log(atoms.rows[index[flat]], points.rows[flat]) * (8**0.5 / np.pi)
+        return differences.reshape(len(points), -1)
 
     def means(self, points: Subspaces, index: Integers, count: int) -> Subspaces:
         _, p, d = points.rows.shape
@@ -147,8 +143,8 @@ class Grassmann(IterativeMetric[Subspaces]):
         squared[close] = np.square(angles).sum(axis=1)
         return squared
 
-    def directions(self, points: Subspaces, atoms: Subspaces, index: Integers) -> Floats:
-        return _log(atoms.rows[index], points.rows).reshape(len(points), -1)
+    def differences(self, points: Subspaces, atoms: Subspaces, index: Integers) -> Floats:
+        return unless_coincident(_log(atoms.rows[index], points.rows).reshape(len(points), -1))
 
     def rough_means(self, points: Subspaces, index: Integers, count: int) -> Subspaces:
         return Projection().means(points, index, count)
@@ -189,3 +185,47 @@ def _projection_distances(overlaps: Floats) -> Floats:
                 cosines += sums[atom * p + column]
             squared[point, atom] = max(2 * (p - cosines), 0)
     return squared
+
+
+@kernel
+def _projection_differences(points: Floats, atoms: Floats, index: Integers) -> tuple[Floats, Mask]:
+    """The rows of (X − DM)Mᵀ scaled to length δ, and where that has no direction."""
+    n, p, d = points.shape
+    out, flat = np.empty((n, p, d), points.dtype), np.zeros(n, np.bool_)
+    blocks = np.zeros((3, p, (d + LANES - 1) // LANES, LANES), points.dtype)
+    x, base, heading = as_lanes(blocks[0]), as_lanes(blocks[1]), as_lanes(blocks[2])
+    entries, overlaps = blocks.reshape(3, p, -1), np.empty((p, p), points.dtype)
+    for point in range(n):
+        atom = index[point]
+        for i in range(p):
+            for k in range(d):
+                entries[0, i, k], entries[1, i, k] = points[point, i, k], atoms[atom, i, k]
+        for i in range(p):
+            for j in range(p):
+                products = splat(0, x)
+                for k in range(x.shape[1]):
+                    products += base[i, k] * x[j, k]
+                overlaps[i, j] = total(products)
+        residuals, lengths = splat(0, x), splat(0, x)
+        for k in range(x.shape[1]):
+            for j in range(p):
+                residual = x[j, k]
+                for i in range(p):
+                    residual -= overlaps[i, j] * base[i, k]
+                x[j, k] = residual
+                residuals += residual * residual
+            for i in range(p):
+                entry = splat(0, x)
+                for j in range(p):
+                    entry += overlaps[i, j] * x[j, k]
+                heading[i, k] = entry
+                lengths += entry * entry
+        squared, length = 2 * total(residuals), total(lengths)
+        flat[point] = squared >= COINCIDENT and length < 1e-12 * squared
+        scale = points.dtype.type(0)
+        if squared >= COINCIDENT and not flat[point]:
+            scale = points.dtype.type(np.sqrt(squared / length))
+        for i in range(p):
+            for k in range(d):
+                out[point, i, k] = entries[2, i, k] * scale
+    return out, flat

@@ -10,13 +10,13 @@ from streamer.compiled.simd import LANES
 from streamer.geometry import lane_kernels
 
 
-def _suits_lanes(count: int, matrices: Floats) -> bool:
+def suits_lanes(count: int, matrices: Floats) -> bool:
     """Sixteen interleaved matrices must fit the cache, and enough lanes must be in use."""
     d = matrices.shape[-1]
     return d <= 64 and count >= d // 4  # type: ignore[no-any-return]
 
 
-def _epsilon(matrices: Floats) -> float:
+def epsilon(matrices: Floats) -> float:
     return float(np.finfo(matrices.dtype).eps)
 
 
@@ -55,24 +55,31 @@ def of_eigenvalues(function: Callable[[Floats], Floats], matrices: Floats) -> Fl
 
 def floored(eigenvalues: Floats) -> Floats:
     """Eigenvalues of positive definite matrices, with those lost in rounding raised above zero."""
-    return np.maximum(eigenvalues, eigenvalues.max(axis=1, keepdims=True) * _epsilon(eigenvalues))  # type: ignore[no-any-return]
+    return np.maximum(eigenvalues, eigenvalues.max(axis=1, keepdims=True) * epsilon(eigenvalues))  # type: ignore[no-any-return]
 
 
 def logarithms(matrices: Floats) -> Floats:
-    if _suits_lanes(len(matrices), matrices):
-        return lane_kernels.logarithms(matrices, _epsilon(matrices))
+    if suits_lanes(len(matrices), matrices):
+        return lane_kernels.logarithms(matrices, epsilon(matrices))
     return of_eigenvalues(lambda values: np.log(floored(values)), matrices)
 
 
 def inverses(matrices: Floats) -> Floats:
-    if _suits_lanes(len(matrices), matrices):
+    if suits_lanes(len(matrices), matrices):
         return lane_kernels.inverses(matrices)
     return symmetrised(np.linalg.inv(matrices))
 
 
+def cholesky_factors(matrices: Floats, inverted: bool = False) -> Floats:
+    if suits_lanes(len(matrices), matrices):
+        return lane_kernels.cholesky_factors(matrices, inverted)
+    factors = np.linalg.cholesky(matrices)
+    return np.tril(np.linalg.inv(factors)) if inverted else factors
+
+
 def log_determinants(matrices: Floats) -> Floats:
     """NaN for a matrix that is not positive definite."""
-    if _suits_lanes(len(matrices), matrices):
+    if suits_lanes(len(matrices), matrices):
         return lane_kernels.log_determinants_of_sums(matrices, np.zeros_like(matrices[:1]))[:, 0]
     try:
         factors = np.linalg.cholesky(matrices)
@@ -87,7 +94,7 @@ def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
     """logdet(Aᵢ + Bⱼ) for every pair, shape (n, k)."""
     if len(left) < min(len(right), LANES):
         return log_determinants_of_sums(right, left).T
-    if _suits_lanes(len(left), left):
+    if suits_lanes(len(left), left):
         return lane_kernels.log_determinants_of_sums(left, right)
     return np.stack([log_determinants(left + matrix) for matrix in right], axis=1)
 
@@ -96,7 +103,7 @@ def whitened_eigenvalues(
     factors: Floats, whiteners: Floats, left: Integers, right: Integers
 ) -> Floats:
     """Eigenvalues of (TL)(TL)ᵀ for each triangular L = factors[left], T = whiteners[right]."""
-    if _suits_lanes(len(left), factors):
-        return lane_kernels.whitened_eigenvalues(factors, whiteners, left, right, _epsilon(factors))
+    if suits_lanes(len(left), factors):
+        return lane_kernels.whitened_eigenvalues(factors, whiteners, left, right, epsilon(factors))
     products = (whiteners[j] @ factors[i] for i, j in zip(left, right, strict=True))
     return np.stack([np.linalg.eigvalsh(product @ product.T) for product in products])

@@ -6,7 +6,7 @@ their number, since the kernel is taken against a fixed number of landmarks (Nys
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import msgspec
@@ -20,7 +20,7 @@ from streamer.learn.linear import LinearClassifier
 from streamer.learn.ridge import Examples
 
 _COMPONENTS, _LANDMARKS, _BATCH = 256, 2000, 1000
-_RIDGES = 0.2, 0.03, 1.0
+_RIDGE = 0.2
 
 
 def _radial(points: Floats, landmarks: Floats) -> Floats:
@@ -68,7 +68,7 @@ class RadialClassifier(msgspec.Struct, frozen=True, dict=True, tag="radial"):
 
 
 def _fit_linear(features: Floats, penalty: Floats, examples: Examples) -> LinearClassifier:
-    """Chooses the ridge, and calibrates, on folds of whole groups."""
+    """Calibrated on folds of whole groups."""
     centre, n_classes = features.mean(axis=0), examples.labels.max() + 1
     features -= centre
     targets = np.eye(n_classes, dtype=np.float32)[examples.labels]
@@ -80,25 +80,18 @@ def _fit_linear(features: Floats, penalty: Floats, examples: Examples) -> Linear
     parts = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
     grams = [(rows := features[part]).T @ rows for part in parts]
     pulls = [features[part].T @ targets[part] for part in parts]
-    gram, pull = np.sum(grams, axis=0, dtype=np.float64), np.sum(pulls, axis=0)
+    gram, pull = reduce(np.add, grams).astype(np.float64), reduce(np.add, pulls)
 
-    def solve(gram: Floats, pull: Floats, ridge: float) -> Floats:
-        system = gram + ridge * penalty + 1e-3 * np.eye(len(gram))
+    def solve(gram: Floats, pull: Floats) -> Floats:
+        system = gram + _RIDGE * penalty + 1e-3 * np.eye(len(gram))
         return scipy.linalg.cho_solve(scipy.linalg.cho_factor(system), pull).astype(np.float32)  # type: ignore[no-any-return]
 
-    def trial(ridge: float) -> tuple[float, float, Calibration]:
-        outputs = np.empty_like(targets)
+    calibration, outputs = Calibration(), np.empty_like(targets)
+    if len(parts) > 1:
         for part, own_gram, own_pull in zip(parts, grams, pulls, strict=True):
-            outputs[part] = features[part] @ solve(gram - own_gram, pull - own_pull, ridge)
-        calibration, losses = calibrate(
-            outputs + shares, examples.labels, examples.item_weights, np.zeros(n_classes)
+            outputs[part] = features[part] @ solve(gram - own_gram, pull - own_pull) + shares
+        calibration, _ = calibrate(
+            outputs, examples.labels, examples.item_weights, np.zeros(n_classes)
         )
-        return losses.sum(), ridge, calibration
-
-    _, ridge, calibration = (
-        min(map(trial, _RIDGES)) if len(parts) > 1 else (0, _RIDGES[0], Calibration())
-    )
-    weights = solve(gram, pull, ridge).T
-    return LinearClassifier(weights, shares - weights @ centre, {"ridge": ridge}).scaled(
-        calibration.sharpness
-    )
+    weights = solve(gram, pull).T
+    return LinearClassifier(weights, shares - weights @ centre, {}).scaled(calibration.sharpness)

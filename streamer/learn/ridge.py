@@ -98,7 +98,7 @@ class _Problem:
         return scipy.linalg.inv(system, assume_a="pos", overwrite_a=True, check_finite=False)  # type: ignore[no-any-return]
 
 
-def _held_out_errors(inverse: Floats, targets: Floats, folds: Integers) -> Floats:
+def held_out_errors(inverse: Floats, targets: Floats, folds: Integers) -> Floats:
     """Targets minus outputs, each fold's from a fit to the other folds."""
     errors = inverse @ targets
     for fold in range(folds.max() + 1):
@@ -180,7 +180,7 @@ class _Fit:
         if len(np.unique(tested.labels)) < 2:
             return None
         inverse = self._inverse(problem, shard, settings)
-        outputs = (targets - _held_out_errors(inverse, targets - known, folds))[testable]
+        outputs = (targets - held_out_errors(inverse, targets - known, folds))[testable]
         _, groups = np.unique(tested.groups, return_inverse=True)
         weights = tested.balanced_weights * (groups.max() + 1) / len(groups)
         calibration, losses = calibrate(outputs, tested.labels, weights, self._log_shares)

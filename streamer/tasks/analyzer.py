@@ -9,9 +9,11 @@ from threadpoolctl import ThreadpoolController
 
 from streamer.events.types import Event, Status, Window, timestamp
 from streamer.labels import UNKNOWN
+from streamer.tasks.action import ActionLabeller
 from streamer.tasks.finding import Finding
 from streamer.tasks.points import can_describe
 from streamer.tasks.sightings import Lookouts
+from streamer.video import skeletons
 from streamer.video.files import VideoFile
 from streamer.video.hops import Break, Footage, Hop, Needs
 from streamer.video.sampling import cut_into_hops
@@ -25,7 +27,7 @@ thread_pools = cache(ThreadpoolController)
 def needs_of(models: Iterable["Model"]) -> Needs:
     needs: Needs = {}
     for model in models:
-        recipe = model.labeller.recipe
+        recipe = model.video_labeller.recipe
         needs.setdefault(recipe.hop, set()).update(recipe.views)
     return needs
 
@@ -38,14 +40,16 @@ class Analyzer:
         self.recorded: float | None = None
         """For a file, the Unix time of its start, where known."""
         lookouts: Lookouts = {}
-        self._streams = [(model, model.labeller.stream(lookouts)) for model in models]
+        self._streams = [(model, model.video_labeller.stream(lookouts)) for model in models]
         self._last_hops: dict[float, int] = {}
         self.needs = needs_of(models)
 
     def can_use(self, hop: Hop) -> bool:
         """False for a hop that was cut for other models."""
         slabs = {slab.view: slab for slab in hop.slabs}
-        labellers = [m.labeller for m, _ in self._streams if m.labeller.recipe.hop == hop.length]
+        labellers = [
+            m.video_labeller for m, _ in self._streams if m.video_labeller.recipe.hop == hop.length
+        ]
         return bool(labellers) and all(
             can_describe(each.recipe.views, each.network, slabs) for each in labellers
         )
@@ -59,7 +63,9 @@ class Analyzer:
         follows = self._last_hops.get(footage.length, footage.index - 1) == footage.index - 1
         events = [] if follows else self.flush()  # hops were dropped, and no window spans them
         self._last_hops[footage.length] = footage.index
-        streams = [pair for pair in self._streams if pair[0].labeller.recipe.hop == footage.length]
+        streams = [
+            pair for pair in self._streams if pair[0].video_labeller.recipe.hop == footage.length
+        ]
         return events + self._events((model, stream.push(footage)) for model, stream in streams)
 
     def flush(self) -> list[Event]:
@@ -70,33 +76,50 @@ class Analyzer:
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that the first real window is not late."""
         for model, _ in self._streams:
-            model.labeller.warm_up()
+            model.video_labeller.warm_up()
 
     def _events(self, work: Iterable[tuple["Model", Iterator[Finding]]]) -> list[Event]:
         # On products this small, BLAS threads only spin.
         with thread_pools().limit(limits=1):
-            return [self._window(model, each) for model, findings in work for each in findings]
-
-    def _window(self, model: "Model", finding: Finding) -> Window:
-        scores = dict(zip(model.classes, finding.scores.round(4).tolist(), strict=True))
-        moment = finding.arrived if self.recorded is None else self.recorded + finding.end
-        window = Window(
-            source=self.source,
-            task=model.task,
-            model=model.id,
-            start=finding.start,
-            end=finding.end,
-            time=timestamp(moment),
-            label=finding.label,
-            score=None if finding.label == UNKNOWN else scores[finding.label],
-            scores=scores,
-        )
-        if finding.track and finding.box:
-            window.track, window.box = finding.track, finding.box
-        return window
+            return [
+                window_event(model, each, self.source, self.recorded)
+                for model, findings in work
+                for each in findings
+            ]
 
 
-def analyze_file(analyzer: Analyzer, path: Path) -> Iterator[Event]:
+def window_event(
+    model: "Model", finding: Finding, source: str, recorded: float | None = None
+) -> Window:
+    scores = dict(zip(model.classes, finding.scores.round(4).tolist(), strict=True))
+    moment = finding.arrived if recorded is None else recorded + finding.end
+    window = Window(
+        source=source,
+        task=model.task,
+        model=model.id,
+        start=finding.start,
+        end=finding.end,
+        time=timestamp(moment),
+        label=finding.label,
+        score=None if finding.label == UNKNOWN else scores[finding.label],
+        scores=scores,
+    )
+    if finding.track and finding.box:
+        window.track, window.box = finding.track, finding.box
+    return window
+
+
+def analyze_file(models: Sequence["Model"], source: str) -> Iterator[Event]:
+    """Skeleton files are for the action models, and all others for the rest, if there are both."""
+    path = Path(source)
+    actions = [
+        (model, model.labeller) for model in models if isinstance(model.labeller, ActionLabeller)
+    ]
+    if actions and (len(actions) == len(models) or path.suffix.lower() in skeletons.SUFFIXES):
+        for model, labeller in actions:
+            yield from (window_event(model, finding, source) for finding in labeller.findings(path))
+        return
+    analyzer = Analyzer([model for model in models if model.task != "action"], source)
     with VideoFile(path) as video:
         analyzer.recorded = video.recorded
         for footage in cut_into_hops(video.frames(), analyzer.needs):

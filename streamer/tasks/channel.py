@@ -76,7 +76,7 @@ class Channel:
         regional = self._coder.code(summary.sums).ravel()
         if self.n_regions == 1:
             return regional
-        whole = Sums(*(part.sum(axis=0, keepdims=True) for part in summary.sums))
+        whole = summary.sums.whole()
         return unit(np.concatenate([unit(regional), unit(self._coder.code(whole)[0])]))
 
 

@@ -7,14 +7,21 @@ import msgspec
 
 from streamer.errors import StreamerError
 from streamer.labels import check_task
+from streamer.tasks.action import ActionRecipe
 from streamer.tasks.face import FaceRecipe
 from streamer.tasks.pose import PoseRecipe
 from streamer.tasks.recipe import Recipe
 from streamer.userfiles import read_toml, shipped
+from streamer.video import skeletons
+from streamer.video.folders import MEDIA_SUFFIXES
 
-AnyRecipe: TypeAlias = Recipe | FaceRecipe | PoseRecipe
+AnyRecipe: TypeAlias = Recipe | FaceRecipe | PoseRecipe | ActionRecipe
 
-_SHAPES: dict[str, type[AnyRecipe]] = {"face": FaceRecipe, "pose": PoseRecipe}
+_SHAPES: dict[str, type[AnyRecipe]] = {
+    "face": FaceRecipe,
+    "pose": PoseRecipe,
+    "action": ActionRecipe,
+}
 _DEFAULTS = {"scene": "fast"}
 
 
@@ -36,3 +43,8 @@ def load_recipe(name_or_file: str | None, task: str | None = None) -> AnyRecipe:
     if task and meant != task:
         raise StreamerError(f"{name}: a recipe for the {meant} task, not for {task}")
     return read_toml(path, _SHAPES.get(meant, Recipe))
+
+
+def suffixes_for(recipe: AnyRecipe) -> frozenset[str]:
+    """Of the files that a recipe reads."""
+    return skeletons.SUFFIXES if isinstance(recipe, ActionRecipe) else MEDIA_SUFFIXES

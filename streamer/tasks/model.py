@@ -11,14 +11,16 @@ import msgspec
 from streamer.errors import StreamerError
 from streamer.events.types import Event, Numbering
 from streamer.learn.report import Report
-from streamer.tasks.analyzer import Analyzer, analyze_file
+from streamer.tasks.action import ActionLabeller
+from streamer.tasks.analyzer import analyze_file
 from streamer.tasks.archive import fingerprint, read_archive, write_archive
 from streamer.tasks.face import FaceLabeller
 from streamer.tasks.pose import PoseLabeller
 from streamer.tasks.scene import SceneLabeller
 from streamer.userfiles import naming, replacing, shipped
 
-Labeller: TypeAlias = SceneLabeller | FaceLabeller | PoseLabeller
+VideoLabeller: TypeAlias = SceneLabeller | FaceLabeller | PoseLabeller
+Labeller: TypeAlias = VideoLabeller | ActionLabeller
 
 FORMAT = "streamer model"
 VERSION = 1
@@ -47,7 +49,11 @@ class Model:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """From a file, or by the name of a shipped model. Raises StreamerError if it is neither."""
         path = Path(path)
-        if not path.is_file() and (ours := shipped("models") / f"{path.name}.model").exists() and len(path.parts) == 1:
+        if (
+            not path.is_file()
+            and (ours := shipped("models") / f"{path.name}.model").exists()
+            and len(path.parts) == 1
+        ):
             path = ours
         with naming(path), path.open("rb") as file:
             return cls.read(file, path)
@@ -93,10 +99,16 @@ class Model:
     def classes(self) -> list[str]:
         return self.labeller.classes
 
+    @property
+    def video_labeller(self) -> VideoLabeller:
+        if isinstance(self.labeller, ActionLabeller):
+            raise StreamerError(f"{self.name}: an action model labels skeleton files, not video")
+        return self.labeller
+
     def score(self, path: str | os.PathLike[str]) -> Iterator[Event]:
-        """A Window for each window of a video or still, and a Status for any damage in it.
+        """A Window for each window of a video, still or skeleton, and a Status for any damage in it.
 
         Raises InputError if there is no video to be had from the file.
         """
-        events = analyze_file(Analyzer([self], os.fspath(path)), Path(path))
+        events = analyze_file([self], os.fspath(path))
         return map(Numbering().stamp, events)

@@ -91,12 +91,16 @@ class PointStream:
 
 
 class _PointReader(Generic[T]):
-    def __init__(self, recipe: Recipe, network: Network | None, summarise: Callable[[HopPoints], T]) -> None:
+    def __init__(
+        self, recipe: Recipe, network: Network | None, summarise: Callable[[HopPoints], T]
+    ) -> None:
         self._recipe, self._network, self._summarise = recipe, network, summarise
         self.reset()
 
     def reset(self) -> None:
-        self._streams = [PointStream(each, self._recipe, self._network) for each in self._recipe.channels]
+        self._streams = [
+            PointStream(each, self._recipe, self._network) for each in self._recipe.channels
+        ]
         self.is_complete = False
 
     def push(self, hop: Hop) -> T | None:
@@ -108,6 +112,8 @@ class _PointReader(Generic[T]):
         return self._summarise([stream.tail() for stream in self._streams])
 
 
-def point_windows(recipe: Recipe, network: Network | None, summarise: Callable[[HopPoints], T]) -> WindowStream[T]:
+def point_windows(
+    recipe: Recipe, network: Network | None, summarise: Callable[[HopPoints], T]
+) -> WindowStream[T]:
     """Windows of a recipe's points, with each hop kept as `summarise` makes it."""
     return WindowStream(recipe.hops_per_window, _PointReader(recipe, network, summarise))

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal, Self
 import msgspec
 import numpy as np
 
-from streamer.arrays import Floats, Pixels
+from streamer.arrays import Floats, Mask, Pixels
 from streamer.coding.coders import VladSpec
 from streamer.coding.vlad import unit
 from streamer.coding.whitening import whitening_matrix
@@ -22,8 +22,10 @@ from streamer.tasks.sightings import FaceTiming, Lookouts, Sighting, TrackStream
 _CELL, _BLOCK, _RIDGE = 8, 2, 0.05
 _GRID = (crops.SIDE // _CELL - _BLOCK + 1,) * 2
 _REGIONS = 2, 2
-_VLAD_SHARE = 0.3
+_VLAD_SHARE = 0.15
 _CROPS_PER_WINDOW = 4
+_MIRROR_MARK = 0.25
+"""A code says whether its crop was mirrored: labels are seldom quite symmetric, and need not be."""
 
 
 class PoseRecipe(FaceTiming, frozen=True, kw_only=True):
@@ -74,7 +76,7 @@ class HeadCoder:
         spread = max(float(np.sqrt(blocks.var(axis=0).sum())), 1e-3)
         return cls(spec, Codebook(atoms.array, reference, whitening, spread))
 
-    def codes(self, points: Floats) -> Floats:
+    def codes(self, points: Floats, mirrored: Mask) -> Floats:
         assert self.codebook.projection is not None
         blocks, count = points @ self.codebook.projection, _REGIONS[0] * _REGIONS[1]
         regions = (count * np.arange(len(points))[:, None] + self._regions).ravel()
@@ -83,7 +85,8 @@ class HeadCoder:
         )
         vlad = unit(self._coder.code(sums).reshape(len(points), -1))
         layout = blocks.reshape(len(points), -1) / self.codebook.spread
-        return np.hstack([layout * (1 - _VLAD_SHARE) ** 0.5, vlad * _VLAD_SHARE**0.5])
+        marks = np.where(mirrored, -_MIRROR_MARK, _MIRROR_MARK).astype(np.float32)[:, None]
+        return np.hstack([layout * (1 - _VLAD_SHARE) ** 0.5, vlad * _VLAD_SHARE**0.5, marks])
 
 
 class PoseLabeller(msgspec.Struct, frozen=True, dict=True, tag="pose", tag_field="task"):
@@ -115,7 +118,8 @@ class PoseLabeller(msgspec.Struct, frozen=True, dict=True, tag="pose", tag_field
         chosen = [pictures[int(place)] for place in places]
         if mirror := mirror_order(self.classes):
             chosen[1::2] = [picture[:, ::-1].copy() for picture in chosen[1::2]]
-        scores = self.classifier.probabilities(self._coder.codes(head_points(chosen)))
+        mirrored = (np.arange(len(chosen)) % 2 == 1) & bool(mirror)
+        scores = self.classifier.probabilities(self._coder.codes(head_points(chosen), mirrored))
         if mirror:
             scores[1::2] = scores[1::2, mirror]
         return scores.mean(axis=0), True

@@ -5,13 +5,15 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from streamer.coding.coders import CoderSpec, MeanSpec, VladSpec
+from streamer.coding.coders import CoderSpec, MatrixSpec, MeanSpec, VladSpec
 from streamer.deep.spec import NetworkSpec
 from streamer.descriptors.covariance import CubeCovariance
 from streamer.descriptors.lbp_top import LbpTop
+from streamer.descriptors.papers import BlockLbp, PlainCovariance
 from streamer.descriptors.sequences import DeepFeatures
 from streamer.geometry import metric_named
 from streamer.geometry.metric import FlatMetric
+from streamer.learn.machines import ClassifierSpec, RidgeSpec
 from streamer.video.hops import View
 
 _Side = Annotated[int, msgspec.Meta(ge=8, le=2048)]
@@ -23,7 +25,7 @@ class ChannelSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     name: str
     size: tuple[_Side, _Side] | None = None
     rate: Annotated[float, msgspec.Meta(gt=0, le=120)] | None = None
-    descriptor: CubeCovariance | LbpTop | DeepFeatures
+    descriptor: CubeCovariance | LbpTop | PlainCovariance | BlockLbp | DeepFeatures
     metric: str
     whiten: bool = False
     reduce: Annotated[int, msgspec.Meta(ge=2, le=4096)] = 128
@@ -40,6 +42,10 @@ class ChannelSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
             raise ValueError(f"metric {self.metric} does not suit this descriptor's points")
         if not is_flat and (self.whiten or isinstance(self.coder, MeanSpec)):
             raise ValueError(f"whiten and the mean coder need a flat metric, not {self.metric}")
+        if isinstance(self.coder, MatrixSpec) and (
+            self.metric != "stein" or self.regions != (1, 1)
+        ):
+            raise ValueError("the matrix coder needs the stein metric, and no regions")
         if isinstance(self.descriptor, DeepFeatures):
             if self.size or self.rate or self.whiten:
                 raise ValueError("a deep channel takes no size, rate or whiten")
@@ -85,6 +91,7 @@ class Recipe(Timing, frozen=True, kw_only=True):
     task: Literal["scene"] = "scene"
     network: NetworkSpec | None = None
     channels: Annotated[tuple[ChannelSpec, ...], msgspec.Meta(min_length=1, max_length=32)]
+    classifier: ClassifierSpec = RidgeSpec()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -94,6 +101,9 @@ class Recipe(Timing, frozen=True, kw_only=True):
             self.network
         ):
             raise ValueError("deep channels and a [network] table need each other")
+        is_one_matrix = [type(channel.coder) for channel in self.channels] == [MatrixSpec]
+        if getattr(self.classifier, "kernel", None) == "stein" and not is_one_matrix:
+            raise ValueError("the stein kernel needs a single channel, with the matrix coder")
         for channel in self.channels:
             name, rate = channel.name, self.view(channel).rate
             stride, length = channel.descriptor.stride, channel.descriptor.length
@@ -116,5 +126,3 @@ class Recipe(Timing, frozen=True, kw_only=True):
 
 def is_whole(ratio: float) -> bool:
     return round(ratio) >= 1 and math.isclose(ratio, round(ratio))
-
-

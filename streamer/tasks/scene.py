@@ -13,6 +13,7 @@ from streamer.deep.network import Network
 from streamer.descriptors.sequences import DeepFeatures
 from streamer.labels import UNKNOWN
 from streamer.learn.linear import LinearClassifier
+from streamer.learn.machines import KernelMachine
 from streamer.learn.novelty import Novelty
 from streamer.tasks.channel import Channel, Codebook, Summary
 from streamer.tasks.finding import Finding
@@ -53,7 +54,7 @@ class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_fie
     classes: list[str]
     """Where footage of no class was taught, the classifier has one more output, for that."""
     codebooks: list[Codebook]
-    classifier: LinearClassifier
+    classifier: LinearClassifier | KernelMachine
     novelty: Novelty
     network: Network | None = None
 

@@ -43,6 +43,7 @@ class Sighting(NamedTuple):
     track: int
     face: Face
     picture: Pixels
+    is_alone: bool = True
 
     @property
     def box(self) -> Box:
@@ -67,7 +68,8 @@ class Lookout:
             for picture, time in zip(slab.frames, slab.times.tolist(), strict=True):
                 faces = self._detect(picture)
                 tracks = self.tracker.update(picture, faces, time)
-                self._sightings += map(Sighting, tracks, faces, [picture] * len(faces))
+                pairs = zip(tracks, faces, strict=True)
+                self._sightings += (Sighting(*pair, picture, len(faces) == 1) for pair in pairs)
         return self._sightings
 
 

@@ -9,6 +9,7 @@ VIDEO_SUFFIXES = frozenset(
     .m2ts .m2v .m4v .mjpeg .mjpg .mkv .mod .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogv .ps .qt .rm
     .rmvb .ts .vob .webm .wmv .y4m""".split()
 )
+MEDIA_SUFFIXES = STILL_SUFFIXES | VIDEO_SUFFIXES
 
 
 def is_hidden(path: Path) -> bool:
@@ -20,7 +21,7 @@ def is_still(path: Path) -> bool:
     return path.suffix.lower() in STILL_SUFFIXES
 
 
-def media_files(folder: Path) -> list[Path]:
+def media_files(folder: Path, suffixes: frozenset[str] = MEDIA_SUFFIXES) -> list[Path]:
     """At any depth, in order of name. Links to folders are followed, but each folder only once."""
     found, seen = [], set()
     for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
@@ -30,7 +31,6 @@ def media_files(folder: Path) -> list[Path]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if not is_hidden(Path(name)))
         found += [Path(parent, name) for name in files]
-    suffixes = STILL_SUFFIXES | VIDEO_SUFFIXES
     return sorted(p for p in found if p.suffix.lower() in suffixes and not is_hidden(p))
 
 

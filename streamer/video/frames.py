@@ -8,7 +8,7 @@ from av.sidedata.sidedata import Type as SideData
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
-from streamer.arrays import Pixels
+from streamer.arrays import Floats, Pixels
 from streamer.video.hops import View
 
 # Grey is the Y of YUV. FFmpeg's own grey format has another range, and costs more to make.
@@ -16,7 +16,7 @@ _FORMATS = {"grey": "yuv420p", "yuv": "yuv444p", "rgb": "rgb24", "picture": "bgr
 
 
 def _pixels_of(plane: VideoPlane) -> Pixels:
-    return np.ndarray((plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1))
+    return np.ndarray((plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1))  # type: ignore[arg-type]
 
 
 class Renderer:
@@ -37,7 +37,10 @@ class Renderer:
         size = (view.height, view.width) if self._transposed else (view.width, view.height)
         if view.colour == "picture":
             shrinkage = min(size[0] / self._shape[0], size[1] / self._shape[1], 1)
-            size = max(round(self._shape[0] * shrinkage), 1), max(round(self._shape[1] * shrinkage), 1)
+            size = (
+                max(round(self._shape[0] * shrinkage), 1),
+                max(round(self._shape[1] * shrinkage), 1),
+            )
         is_rgb = view.colour in {"rgb", "picture"}
         small = self._scalers[view].reformat(
             picture,
@@ -47,6 +50,7 @@ class Renderer:
             dst_color_range=ColorRange.JPEG if is_rgb else ColorRange.MPEG,
             threads=1,
         )
+        planes: Floats
         if is_rgb:
             planes = small.to_ndarray().transpose(2, 0, 1)
         elif view.colour == "yuv":

@@ -19,21 +19,23 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_rows(path: Path, is_first: Callable[[list[str]], bool]) -> list[Row]:
-    """The filled rows, trimmed, from the first that `is_first` accepts; none if it accepts none.
+def read_rows(path: Path, is_first: Callable[[list[str]], bool]) -> tuple[list[Row], list[Row]]:
+    """The filled rows, trimmed: those above the first that `is_first` accepts, and the rest.
 
-    The separator is the one under which such a row turns up. Titles above it are passed over.
+    The separator is the one under which such a row turns up. With no such row, both are empty.
     """
     text = read_text(path)
     try:
         for separator in _SEPARATORS:
             rows = _filled_rows(text, separator)
+            above: list[Row] = []
             for _, row in zip(range(_MOST_TITLE_ROWS), rows, strict=False):
                 if is_first(row.cells):
-                    return [row, *rows]
+                    return above, [row, *rows]
+                above.append(row)
     except csv.Error as error:
         raise StreamerError(f"{path}: not a CSV table: {error}") from None
-    return []
+    return [], []
 
 
 def _filled_rows(text: str, separator: str) -> Iterator[Row]:
@@ -41,6 +43,14 @@ def _filled_rows(text: str, separator: str) -> Iterator[Row]:
     for cells in reader:
         if any(trimmed := [cell.strip() for cell in cells]):
             yield Row(reader.line_num, trimmed)
+
+
+def parse_number(text: str) -> float:
+    """With a decimal point or comma."""
+    try:
+        return float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a number") from None
 
 
 def parse_seconds(text: str) -> float:

@@ -1,0 +1,200 @@
+"""Pose and identity: accuracy and cost. Needs STREAMER_FACE_DETECTOR, or the network."""
+
+import json
+import time
+from collections import Counter, defaultdict
+from functools import cache
+
+import cv2
+import numpy as np
+
+from benchmarks.harness import CACHE, DATA, STREAMER, evaluate, header, index, percent, row, run
+from streamer import Model
+from streamer.batch import people
+from streamer.batch.dataset import load_items
+from streamer.batch.progress import Progress
+from streamer.batch.splits import held_out_splits
+from streamer.batch.workers import local_workers
+from streamer.faces import crops
+from streamer.faces.detection import detector
+from streamer.faces.recognition import Recogniser, leads
+from streamer.learn.report import Report
+from streamer.tasks.analyzer import Analyzer
+from streamer.tasks.cookbook import load_recipe
+from streamer.tasks.face import shipped_patterns
+from streamer.video.files import VideoFile
+from streamer.video.hops import Hop
+from streamer.video.sampling import cut_into_hops
+
+VIDEOS = DATA / "face-videos"
+CHANGES = {
+    "as recorded": lambda picture: picture,
+    "grey": lambda picture: cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY),
+    "dim (a third of the light)": lambda picture: picture // 3,
+    "half size": lambda picture: cv2.resize(
+        picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA
+    ),
+}
+
+
+def heads():
+    """Pose on the authors' crops, held out by person."""
+    figures = evaluate(DATA / "pointing04-heads", "--task", "pose", "--cropped")
+    header("Data", "Accuracy", "95% interval")
+    row(
+        "pointing04-heads",
+        percent(figures["accuracy"]),
+        "–".join(map(percent, figures["interval"])),
+    )
+
+
+def whole_path():
+    """Pose with the detector, held out by person. A face that is not found counts as wrong."""
+    recipe, items, copies = load_recipe("pose"), load_items(DATA / "pointing04"), {}
+    with local_workers(None) as workers:
+        for number, (name, change) in enumerate(CHANGES.items()):
+            (folder := CACHE / f"pointing-{number}").mkdir(exist_ok=True)
+            changed = (
+                [item._replace(path=folder / item.path.name) for item in items] if number else items
+            )
+            for old, new in zip(items, changed, strict=True):
+                if not new.path.exists():
+                    cv2.imwrite(new.path, change(cv2.imread(old.path)))
+            copies[name] = people.Cropped(
+                changed, people.framing(recipe, None, False), workers, Progress()
+            )
+    fit, verdicts = people.pose_fitter(copies["as recorded"], recipe, Progress()), defaultdict(list)
+    for train, test in held_out_splits(items):
+        labeller = fit(train)
+        for name, data in copies.items():
+            verdicts[name] += [data.judge(labeller, number) for number in test]
+    header("pointing04", "Accuracy", "Faces found")
+    for name, found in verdicts.items():
+        row(
+            name,
+            percent(Report.of(found).accuracy),
+            percent(np.mean([len(v.scores) for v in found])),
+        )
+
+
+@cache
+def lfw(split):
+    """Labels, and the templates of each set."""
+    signature, rows = (
+        shipped_patterns(),
+        [each for each in index("lfw-sets") if each["split"] == split],
+    )
+    pictures = ([cv2.imread(path) for path in sorted(each["path"].iterdir())] for each in rows)
+    usable = ([signature.template(p) for p in each if not crops.flaw(p, None)] for each in pictures)
+    return np.array([each["label"] for each in rows]), list(map(np.stack, usable))
+
+
+def galleries(sizes, draws):
+    signature, enrolled, rng = shipped_patterns(), lfw("train")[1], np.random.default_rng(0)
+    for size in sizes:
+        drawn = [rng.permutation(len(enrolled))[:size] for _ in range(draws(size))]
+        yield (
+            size,
+            [(each, Recogniser.fit(signature, [enrolled[n] for n in each])) for each in drawn],
+        )
+
+
+def limits():
+    """The lead that 97% of strangers stay under, from the enrolment photos of lfw-sets alone."""
+    signature, enrolled = shipped_patterns(), lfw("train")[1]
+    codes = np.array([[signature.code(half) for half in (each[:5], each[5:])] for each in enrolled])
+    header("People", "Limit")
+    for size, fitted in galleries(
+        (1, 3, 10, 30, 55), lambda size: {1: 200, 3: 80, 10: 40}.get(size, 20)
+    ):
+        outputs = [
+            np.concatenate(np.delete(codes, members, axis=0)) @ r.weights.T for members, r in fitted
+        ]
+        row(size, f"{np.quantile(leads(np.concatenate(outputs)), 0.97):.3f}")
+
+
+def identity():
+    """lfw-sets, in percent. Small galleries are the mean of 20 random draws."""
+    figures = evaluate(DATA / "lfw-sets", "--task", "face", "--cropped")
+    header(
+        "People",
+        "Accuracy",
+        "Named right",
+        "False accepts of the 40 strangers",
+        "…and of everyone not enrolled",
+    )
+    row(62, *(percent(figures[key]) for key in ("accuracy", "named_right", "false_accepts")), "–")
+    (names, _), (truths, probes), signature = lfw("train"), lfw("test"), shipped_patterns()
+    codes = [signature.code(each) for each in probes]
+    for size, fitted in galleries((10, 3, 1), lambda size: 20):
+        tallies = defaultdict(list)
+        for members, recogniser in fitted:
+            for truth, (scores, known) in zip(truths, map(recogniser.judge, codes), strict=True):
+                if truth in names[members]:
+                    tallies["right"].append(right := names[members][scores.argmax()] == truth)
+                    tallies["named"].append(right and known)
+                else:
+                    tallies["others"].append(known)
+                    tallies["strangers"] += [known] * (truth == "unknown")
+        row(
+            size,
+            *(percent(np.mean(tallies[key])) for key in ("right", "named", "strangers", "others")),
+        )
+
+
+def _gallery(clip):
+    (path := CACHE / f"{clip.stem}.model").unlink(missing_ok=True)
+    run(*STREAMER, "faces", "add", path, "him", clip)
+    return path
+
+
+def videos():
+    """Windows given the name, out of all face windows, with a gallery of one."""
+    clips = [*sorted(VIDEOS.glob("*.wmv")), VIDEOS / "multi_face.avi", VIDEOS / "david.mpg"]
+    header("Enrolled from", *(clip.name for clip in clips))
+    for enrolled in clips[:3]:
+        lines = run(*STREAMER, "score", *clips, "-m", _gallery(enrolled)).output.splitlines()
+        counts = Counter((event["source"], event["label"]) for event in map(json.loads, lines))
+        pairs = [(counts[str(clip), "him"], counts[str(clip), "unknown"]) for clip in clips]
+        row(enrolled.name, *(f"{named} of {named + unnamed}" for named, unnamed in pairs))
+
+
+def cost():
+    """CPU milliseconds per second of multi_face.avi: 640×480, three faces, four detections a second."""
+    analyzer = Analyzer([Model.load("pose"), Model.load(_gallery(VIDEOS / "default.wmv"))], "")
+    analyzer.warm_up()
+    (view,) = analyzer.needs[1.0]
+
+    def timed(work):
+        times = []
+        for _ in range(3):
+            start = time.process_time()
+            work()
+            times.append(time.process_time() - start)
+        return 1000 * min(times) / 23.4
+
+    def capture():
+        with VideoFile(VIDEOS / "multi_face.avi") as video:
+            return list(cut_into_hops(video.frames(), analyzer.needs))
+
+    footage = capture()
+    pictures = [each for hop in footage if isinstance(hop, Hop) for each in hop.slab(view).frames]
+    decoding, alone = timed(capture), timed(lambda: list(map(detector(), pictures)))
+    both = timed(lambda: list(map(analyzer.push, footage)))
+    header(
+        "Decoding and scaling",
+        "Detector alone",
+        "Detector and both tasks",
+        "Ratio",
+        "Streams per core",
+    )
+    row(
+        f"{decoding:.0f}",
+        f"{alone:.0f}",
+        f"{both:.0f}",
+        f"{both / alone:.2f}×",
+        f"{1000 / (decoding + both):.1f}",
+    )
+
+
+PARTS = [heads, whole_path, limits, identity, videos, cost]

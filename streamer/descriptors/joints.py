@@ -1,0 +1,38 @@
+"""Features of a skeleton's joints, as the rows of a sample."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from streamer.arrays import Floats
+
+JointFeature: TypeAlias = Literal["position", "velocity", "acceleration", "time", "raw", "steps"]
+
+_TIME_WEIGHT = 3.0
+
+
+def _balanced(block: Floats) -> Floats:
+    """Of unit variance on average, so that neither units nor body size matter."""
+    return block / (np.sqrt(block.var(axis=0).mean()) + 1e-9 * np.abs(block).max() or 1)
+
+
+def joint_sample(joints: Floats, features: tuple[JointFeature, ...], smoothing: float) -> Floats:
+    """From (frames, joints, 3) to (features, frames). `smoothing` is a Gaussian's σ in frames."""
+    from scipy.ndimage import gaussian_filter1d
+
+    joints = np.pad(joints, ((0, max(3 - len(joints), 0)), (0, 0), (0, 0)), "edge")
+    joints = gaussian_filter1d(joints, smoothing, axis=0, mode="nearest") if smoothing else joints
+    raw, time = joints.reshape(len(joints), -1), np.linspace(-1, 1, len(joints))
+    velocity = np.gradient(raw, axis=0)
+    blocks = {
+        "position": _balanced((joints - joints.mean(axis=1, keepdims=True)).reshape(raw.shape)),
+        "velocity": _balanced(velocity),
+        "acceleration": _balanced(np.gradient(velocity, axis=0)),
+        # A covariance forgets the order of frames, unless time is among the features.
+        "time": _TIME_WEIGHT * np.column_stack([1.7 * time, 1.4 * np.cos(np.pi * time)]),
+        "raw": raw,
+        "steps": np.hstack(
+            [np.diff(raw, axis=0, prepend=raw[:1]), np.diff(raw, axis=0, append=raw[-1:])]
+        ),
+    }
+    return np.hstack([blocks[feature] for feature in features]).T

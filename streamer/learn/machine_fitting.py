@@ -1,0 +1,98 @@
+"""Fitting and calibrating the kernel machines."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from streamer.arrays import Floats, Integers
+from streamer.geometry.symmetric import unsvec
+from streamer.learn import stein
+from streamer.learn.calibration import Calibration, calibrate
+from streamer.learn.folds import fitting_fold_count, grouped_folds
+from streamer.learn.linear import LinearClassifier
+from streamer.learn.machines import Kernel, KernelMachine, NearestSpec, SvmSpec, votes
+from streamer.learn.ridge import Block, Examples
+
+MOST_EXEMPLARS = 10_000
+_MOST_EXEMPLAR_BYTES = 1 << 29
+_MOST_FOR_ALPHA = 600
+
+
+def balanced_sample(labels: Integers, most: int) -> Integers:
+    """At most so many indices, taking from the classes in turn so that the rare ones lose none."""
+    shuffled = np.random.default_rng(0).permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    turns = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    return np.sort(by_class[np.argsort(turns, kind="stable")[:most]])
+
+
+def fit_machine(
+    spec: SvmSpec | NearestSpec,
+    encode: Callable[[Integers], Floats],
+    examples: Examples,
+    blocks: list[Block],
+) -> KernelMachine:
+    most = min(MOST_EXEMPLARS, _MOST_EXEMPLAR_BYTES // (4 * sum(block.length for block in blocks)))
+    chosen = balanced_sample(examples.labels, most)
+    codes, examples = encode(chosen), examples[chosen]
+    labels, n_classes = examples.labels, examples.labels.max() + 1
+    kernel = Kernel(spec, codes, _scales(spec, codes, labels, blocks))
+    gram = kernel(codes)
+
+    def fitted(train: Integers) -> tuple[LinearClassifier, Callable[[Integers], Floats]]:
+        if isinstance(spec, NearestSpec):
+            linear = LinearClassifier(np.eye(n_classes), np.zeros(n_classes), {})
+            return linear, lambda test: votes(
+                gram[np.ix_(test, train)], labels[train], n_classes, spec.neighbours
+            )
+        linear = one_against_rest(gram[np.ix_(train, train)], labels[train], n_classes, spec.c)
+        return linear, lambda test: gram[np.ix_(test, train)] @ linear.weights.T + linear.bias
+
+    folds = grouped_folds(labels, examples.groups, fitting_fold_count(labels, examples.groups, 3))
+    calibration, outputs = Calibration(), np.empty((len(labels), n_classes))
+    if folds.any():
+        for fold in range(folds.max() + 1):
+            outputs[folds == fold] = fitted(np.flatnonzero(folds != fold))[1](
+                np.flatnonzero(folds == fold)
+            )
+        calibration, _ = calibrate(outputs, labels, examples.item_weights, np.zeros(n_classes))
+    return KernelMachine(
+        kernel, labels, fitted(np.arange(len(labels)))[0].scaled(calibration.sharpness)
+    )
+
+
+def one_against_rest(gram: Floats, labels: Integers, n_classes: int, c: float) -> LinearClassifier:
+    """Hinge-loss SVMs, as weights on the kernel's values. The margins are at ±½."""
+    from sklearn.svm import SVC
+
+    weights, bias = np.zeros((n_classes, len(labels))), np.zeros(n_classes)
+    for label in range(n_classes):
+        if len(np.unique(members := labels == label)) == 1:
+            bias[label] = 1 if members[0] else -1
+            continue
+        machine = SVC(C=c, kernel="precomputed").fit(gram, members)
+        weights[label, machine.support_], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
+    return LinearClassifier(weights / 2, bias / 2, {})
+
+
+def _scales(
+    spec: SvmSpec | NearestSpec, codes: Floats, labels: Integers, blocks: list[Block]
+) -> Floats:
+    """For `rbf`, such that the training pairs' mean squared distance is 1, shared out by weight."""
+    if spec.kernel == "stein":
+        some, d = balanced_sample(labels, _MOST_FOR_ALPHA), math.isqrt(2 * codes.shape[1])
+        stein.check_theta(spec.theta, d)
+        if spec.adjustment == "none":
+            return np.ones(d)
+        return stein.learn_alpha(
+            unsvec(codes[some], d), labels[some], spec.adjustment, spec.criterion, spec.theta
+        )
+    lengths, weights = (
+        [block.length for block in blocks],
+        np.array([block.weight for block in blocks]),
+    )
+    spreads = np.add.reduceat(2 * codes.var(axis=0), np.cumsum([0, *lengths[:-1]]))
+    return np.repeat(np.sqrt(weights / weights.sum() / np.maximum(spreads, 1e-12)), lengths).astype(
+        np.float32
+    )

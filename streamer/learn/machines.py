@@ -1,0 +1,100 @@
+"""Classifiers that compare a code with stored examples: nearest neighbours and support vectors."""
+
+import math
+from functools import cached_property
+from typing import Annotated, Literal, TypeAlias
+
+import msgspec
+import numpy as np
+
+from streamer.arrays import Floats, Integers
+from streamer.geometry.symmetric import unsvec
+from streamer.learn import stein
+from streamer.learn.linear import LinearClassifier
+
+_Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+
+
+class _Spec(
+    msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forbid_unknown_fields=True
+):
+    pass
+
+
+class RidgeSpec(_Spec, frozen=True, tag="ridge"):
+    pass
+
+
+class _KernelSpec(_Spec, frozen=True, kw_only=True):
+    kernel: Literal["linear", "rbf", "stein"] = "rbf"
+    """`stein` needs the code to be one matrix: a single channel, with the `matrix` coder."""
+    theta: _Positive = 1.0
+    adjustment: Literal["none", "power", "coefficient"] = "none"
+    criterion: Literal["alignment", "separability", "radius-margin"] = "alignment"
+
+
+class SvmSpec(_KernelSpec, frozen=True, kw_only=True, tag="svm"):
+    c: _Positive = 100.0
+
+
+class NearestSpec(_KernelSpec, frozen=True, kw_only=True, tag="nearest"):
+    neighbours: Annotated[int, msgspec.Meta(ge=1, le=100)] = 1
+
+
+ClassifierSpec: TypeAlias = RidgeSpec | SvmSpec | NearestSpec
+
+
+class Kernel(msgspec.Struct, frozen=True, dict=True):
+    """Likeness to each of some exemplars."""
+
+    spec: SvmSpec | NearestSpec
+    exemplars: Floats
+    scales: Floats
+    """What each entry of a code is multiplied by; for `stein`, the α of each eigenvalue."""
+
+    @cached_property
+    def _prepared(self) -> tuple[Floats, Floats]:
+        prepared = self._prepare(self.exemplars)
+        return prepared, np.vecdot(prepared, prepared)
+
+    def _prepare(self, codes: Floats) -> Floats:
+        if self.spec.kernel != "stein":
+            return codes * self.scales
+        matrices = unsvec(codes.astype(np.float64), math.isqrt(2 * codes.shape[1]))
+        if self.spec.adjustment == "none":
+            return matrices
+        return stein.Spectra(matrices, self.spec.adjustment).adjusted(self.scales)
+
+    def __call__(self, codes: Floats) -> Floats:
+        points, (exemplars, lengths) = self._prepare(codes), self._prepared
+        if self.spec.kernel == "stein":
+            return stein.kernel_between(points, exemplars, self.spec.theta)
+        products = (points @ exemplars.T).astype(np.float64)
+        if self.spec.kernel == "linear":
+            return products
+        return np.exp(2 * products - lengths - np.vecdot(points, points)[:, None])  # type: ignore[no-any-return]
+
+
+def votes(likeness: Floats, labels: Integers, n_classes: int, neighbours: int) -> Floats:
+    """For each row, each class's share of the nearest neighbours; the nearest of all breaks ties."""
+    nearest = np.argsort(-likeness, axis=1, kind="stable")[:, :neighbours]
+    weights = 1 + 1e-3 * 0.5 ** np.arange(nearest.shape[1])
+    return np.einsum("k,nkc->nc", weights / weights.sum(), np.eye(n_classes)[labels[nearest]])  # type: ignore[no-any-return]
+
+
+class KernelMachine(msgspec.Struct, frozen=True, tag="kernel"):
+    kernel: Kernel
+    labels: Integers
+    linear: LinearClassifier
+    """On the kernel's values for an SVM; on the votes for nearest neighbours."""
+
+    @property
+    def n_outputs(self) -> int:
+        return self.linear.n_outputs
+
+    def probabilities(self, codes: Floats) -> Floats:
+        """For one code, or for each row of codes."""
+        values = self.kernel(np.atleast_2d(codes))
+        if isinstance(spec := self.kernel.spec, NearestSpec):
+            values = votes(values, self.labels, self.n_outputs, spec.neighbours)
+        return self.linear.probabilities(values).reshape(*codes.shape[:-1], -1)
