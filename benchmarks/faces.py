@@ -1,6 +1,7 @@
 """Pose and identity: accuracy and cost. Needs STREAMER_FACE_DETECTOR, or the network."""
 
 import json
+import logging
 import time
 from collections import Counter, defaultdict
 from functools import cache
@@ -50,6 +51,7 @@ def heads():
 
 def whole_path():
     """Pose with the detector, held out by person. A face that is not found counts as wrong."""
+    logging.disable(logging.WARNING)  # each picture with no face would be named
     recipe, items, copies = load_recipe("pose"), load_items(DATA / "pointing04"), {}
     with local_workers(None) as workers:
         for number, (name, change) in enumerate(CHANGES.items()):

@@ -35,9 +35,18 @@ def use_one_blas_thread() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+def retitle(role: str) -> None:
+    """Change what the process list shows."""
+    os.environ.setdefault("SPT_NOENV", "1")  # leave /proc's copy of the environment whole
+    from setproctitle import setproctitle
+
+    setproctitle(f"streamer {role}")
+
+
 def become_child() -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """Leave Ctrl-C and SIGHUP to the parent, and never outlive it."""
+    for number in signal.SIGINT, signal.SIGHUP:
+        signal.signal(number, signal.SIG_IGN)
     use_one_blas_thread()
     if sys.platform == "linux":  # this works even on a child that is stopped or hung
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -52,6 +53,13 @@ def refusal(*arguments, code=2, **options):
     (line,) = done.stderr.splitlines()
     assert not done.stdout
     return line
+
+
+def examples(page, language):
+    """The code blocks of a page of the manual."""
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE
+    )
 
 
 def json_lines(text):
@@ -138,11 +146,11 @@ class RtspServer:
         command += ["-f", "rtsp", "-rtsp_transport", "tcp", self.url(name)]
         return self._processes.enter_context(running(command))
 
-    def kill(self):
+    def close(self):
         self._processes.close()
 
     def __enter__(self):
         return self.start()
 
     def __exit__(self, *exception):
-        self.kill()
+        self.close()

@@ -44,4 +44,5 @@ def test_the_demo_runs_from_a_wheel_with_nowhere_to_cache(tmp_path):
     assert done.stdout.startswith(str(site))
     assert "synthetic" in done.stdout and "Compiling" in done.stderr
     labels = [line.split()[3] for line in done.stdout.splitlines() if " scene " in line]
+    assert "pose 1" in done.stdout
     assert (labels[0], labels[5], labels[9], labels[-1]) == ("rain", "snow", "traffic", "unknown")

@@ -32,7 +32,9 @@ def tops(model, path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted((ROOT / "configs").glob("*.toml")), ids=lambda path: path.stem
+    "path",
+    [path for path in sorted((ROOT / "configs").glob("*.toml")) if "example" not in path.name],
+    ids=lambda path: path.stem,
 )
 def test_every_named_recipe_loads(path):
     assert load_recipe(path.stem) == load_recipe(str(path))

@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor
 
 import typer
 
-from streamer.cli import archives, demo, gallery, monitoring, teaching
+from streamer.cli import archives, demo, doctor, gallery, monitoring, teaching
 from streamer.errors import InputError, StreamerError
 from streamer.processes import use_one_blas_thread
 
@@ -26,6 +26,8 @@ for command in (
     archives.score,
     monitoring.watch,
     monitoring.subscribe,
+    monitoring.keys,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(gallery.app, name="faces")

@@ -22,9 +22,8 @@ def demo() -> None:
     from streamer.events.subscriber import subscribe
     from streamer.events.types import Status
     from streamer.events.writers import table_line
-    from streamer.live.station import Station
-    from streamer.live.supervisor import Camera
-    from streamer.video.addresses import Address
+    from streamer.live.config import CameraConfig, Config
+    from streamer.live.station import Station, load_cameras
 
     with tempfile.TemporaryDirectory(prefix="streamer-demo-") as name:
         names = ", ".join(footage.CLASSES)
@@ -35,28 +34,31 @@ def demo() -> None:
 
         _say("\n2. Training on it, as `streamer train` does.")
         model = train(clips, plan_lesson(), Workers(), Bars())
-        model.name = "demo"
         assert model.held_out
         print_report(model.held_out, "Held-out accuracy")
 
         scenes = ", ".join(f"{seconds:g} s of {scene}" for scene, seconds in _SHOW)
         _say(f"\n3. Watching new footage as if it were a camera: {scenes} (never taught).")
-        camera = Camera("demo", Address(str(show)), (model,))
+        model.save(Path(name, "demo.model"))
+        camera = CameraConfig("demo", str(show), models=str(Path(name, "demo.model")))
+        config = Config(cameras=(camera,), publish="tcp://127.0.0.1:*")
         with (
-            Station([camera], "tcp://127.0.0.1:*") as station,
+            Station(config, load_cameras(config)) as station,
             subscribe(station.endpoint) as events,
         ):
             _say(f"   These labels reach a ZeroMQ subscriber from {station.endpoint}:")
 
             def listen() -> None:
                 for event in events:
-                    _say("   " + table_line(event).decode().rstrip())
+                    if event.kind == "window":
+                        _say("   " + table_line(event).decode().rstrip())
                     if isinstance(event, Status) and event.state == "offline":
                         return
 
             listener = threading.Thread(target=listen, daemon=True)
             listener.start()
-            station.run(threading.Event())
+            while not station.done:
+                station.step()
             listener.join(2)
         _show_faces(Path(name, "face.mp4"))
     _say("\nNext, with a subfolder of clips for each class: streamer train FOLDER -o my.model")

@@ -1,50 +1,104 @@
-"""`watch` and `subscribe`."""
+"""`watch`, `subscribe` and `keys`."""
 
 import contextlib
 import logging
 import signal
 import threading
-from typing import Annotated
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamer.cli.options import Device, Models, load_models
+from streamer.cli.options import ConfigFile, Device, Models
+from streamer.errors import StreamerError
 from streamer.labels import check_task
+
+if TYPE_CHECKING:
+    from streamer.live.config import Config
 
 log = logging.getLogger(__name__)
 
 _DEFAULT = "[default: tcp://127.0.0.1:5556]"
 
+Keys = Annotated[
+    str | None, typer.Option(metavar="FOLDER", help="Encrypt, with the CURVE keys in this folder.")
+]
+
 
 def watch(
     sources: Annotated[
-        list[str],
-        typer.Argument(metavar="SOURCE...", help="A URL, a webcam's number, or a file to play."),
-    ],
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE...]", help="A URL, a webcam's number, or a file to play."),
+    ] = None,
     model: Models = None,
-    device: Device = None,
+    config: ConfigFile = None,
     publish: Annotated[
         str | None, typer.Option(metavar="ENDPOINT", help=f"Where to publish events. {_DEFAULT}")
     ] = None,
+    journal: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="Keep every event, for `subscribe --since`."),
+    ] = None,
+    keys: Keys = None,
+    insecure: Annotated[
+        bool, typer.Option("--insecure", help="Allow other machines in without keys.")
+    ] = False,
+    device: Device = None,
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Publish events without printing them.")
     ] = False,
 ) -> None:
-    """Label cameras live, and publish the labels over ZeroMQ."""
-    from streamer.cli.display import Echo
-    from streamer.events.types import DEFAULT_ENDPOINT
-    from streamer.live.station import Station, cameras_at
+    """Label cameras live, and publish the labels over ZeroMQ. SIGHUP reloads cameras and models."""
+    from streamer.processes import retitle
+    from streamer.video.addresses import Address
 
-    stopping = threading.Event()
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: stopping.set())
-    cameras = cameras_at(sources, load_models(model, device))
+    if any(Address(source).name != source for source in sources or ()):
+        retitle("watch")  # the process list would show the password
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sources and config:
+        raise StreamerError("Give sources or --config, not both")
+
+    def read() -> "Config":
+        from msgspec.structs import replace
+
+        from streamer.live.config import config_of, read_config
+
+        options = {
+            "models": tuple(model or ()),
+            "publish": publish,
+            "journal": journal,
+            "keys": keys,
+            "insecure": insecure,
+        }
+        given = read_config(config) if config else config_of(sources or [])
+        return replace(given, **{name: value for name, value in options.items() if value})
+
+    with contextlib.suppress(KeyboardInterrupt):  # while still starting
+        raise typer.Exit(_run_station(read, device, quiet))
+
+
+def _run_station(read: "Callable[[], Config]", device: str | None, quiet: bool) -> int:
+    from streamer.cli.display import Echo
+    from streamer.live.reloading import Reloader
+    from streamer.live.station import Station, load_cameras
+
+    config, stopping = read(), threading.Event()
+    cameras, reloader = load_cameras(config, device), Reloader(config, read)
     with contextlib.ExitStack() as stack:
         listeners = [] if quiet else [stack.enter_context(contextlib.closing(Echo())).send]
-        station = stack.enter_context(Station(cameras, publish or DEFAULT_ENDPOINT, listeners))
+        station = stack.enter_context(Station(config, cameras, listeners))
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, lambda *_: stopping.set())
+        signal.signal(signal.SIGHUP, lambda *_: reloader.request())
         log.info("Publishing on %s", station.endpoint)
-        station.run(stopping)
-    raise typer.Exit(int(station.met_damaged_file))
+        while not (stopping.is_set() or station.done):
+            station.step()
+            if reloaded := reloader.result():
+                station.assign(reloaded)
+    return int(station.met_damaged_file)
 
 
 def subscribe(
@@ -56,15 +110,49 @@ def subscribe(
     task: Annotated[
         str | None, typer.Option("--task", metavar="TASK", help="Only this task's labels.")
     ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="Replay the journal first: from 2027-01-02T13:00, or 10m ago."
+        ),
+    ] = None,
+    keys: Keys = None,
 ) -> None:
     """Print the events of a running `watch`: a table on a terminal, else JSON Lines."""
     from streamer.cli.display import print_event
     from streamer.events import subscriber
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with (
-        contextlib.suppress(KeyboardInterrupt),
-        subscriber.subscribe(*endpoints or (), source=source, task=check_task(task)) as events,
-    ):
+    moment = _moment(since) if since else None
+    events = subscriber.subscribe(
+        *endpoints or (), source=source, task=check_task(task), since=moment, keys=keys
+    )
+    with contextlib.suppress(KeyboardInterrupt), events:
         for event in events:
             print_event(event)
+
+
+def _moment(text: str) -> datetime:
+    from streamer.tables import parse_seconds
+
+    try:
+        if "-" in text:
+            return datetime.fromisoformat(text.upper()).astimezone()
+        if not text.removesuffix("ago").strip()[-1:].isalpha():
+            raise ValueError("a bare number or clock could be a moment or a length")
+        return datetime.now().astimezone() - timedelta(
+            seconds=parse_seconds(text.removesuffix("ago"))
+        )
+    except (ValueError, OverflowError):
+        raise StreamerError(
+            f"--since {text}: write a moment as 2027-01-02T13:00, or a length as 90s, 10m or 2h"
+        ) from None
+
+
+def keys(folder: Annotated[Path, typer.Argument(help="Where to put them.")]) -> None:
+    """Make the CURVE keys that publishing to other machines needs."""
+    from streamer.events.endpoints import make_keys
+
+    make_keys(folder)
+    print(f"Run `streamer watch --keys {folder}` here. A subscriber needs a folder with")
+    print("server.key and client.key_secret from it, and the same option.")

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,6 +13,9 @@ Models = Annotated[
     typer.Option(
         "--model", "-m", metavar="MODEL", help="A model file, or `pose`. May be repeated."
     ),
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="A TOML file of cameras.")
 ]
 Jobs = Annotated[
     int | None,

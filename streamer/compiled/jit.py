@@ -45,3 +45,8 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _FirstCompilation())
+
+
+def cache_folder(function: Callable[..., Any]) -> str | None:
+    """Where a kernel is kept between runs, if anywhere."""
+    return function.stats.cache_path  # type: ignore[attr-defined, no-any-return]

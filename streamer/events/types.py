@@ -61,6 +61,7 @@ class Segment(_Event, kw_only=True):
     end: float | None
     time: str | None
     label: str
+    track: int | UnsetType = UNSET
 
 
 class Status(_Event, kw_only=True):
@@ -71,6 +72,8 @@ class Status(_Event, kw_only=True):
     start: float | None = None
     end: float | None = None
     time: str | None = None
+    current: list[Segment] | UnsetType = UNSET
+    """In a heartbeat, the segments that are open."""
 
 
 Event: TypeAlias = Window | Segment | Status
@@ -78,6 +81,11 @@ E = TypeVar("E", bound=Event)
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(Event).decode
+
+
+def json_schema() -> dict[str, Any]:
+    """docs/event.schema.json is this."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Event)}
 
 
 def topic_prefix(source: str) -> bytes:

@@ -69,5 +69,5 @@ def table_line(event: Event) -> bytes:
         score = "" if event.score is None else f"{event.score:4.0%}"
         about, text = f"{event.task} {event.track or ''}", f"{event.label:<20} {score}"
     else:
-        about, text = event.kind, event.label
+        about, text = event.kind, f"{event.label} ({event.task})"
     return f"{printable(f'{event.source:<24}  {span:<19} {about:<8} {text}'.rstrip())}\n".encode()

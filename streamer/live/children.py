@@ -1,31 +1,50 @@
 """Child processes that are watched for death and for hanging, and restarted at a limited rate."""
 
 import multiprocessing
+import os
+import sys
 import time
+import traceback
 from collections import deque
 from importlib import import_module
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from streamer.processes import Vitals, become_child
+from streamer.errors import StreamerError
+from streamer.processes import Vitals, become_child, retitle
 
 _SPAWN = multiprocessing.get_context("spawn")  # a fork after numba or ZeroMQ is not safe
 _START_ALLOWANCE = 60.0
 _QUICK_STARTS, _PER_SECONDS = 5, 60.0
 
 
-def _run(target: str, vitals: Vitals, arguments: tuple[Any, ...]) -> None:
+def _run(title: str, target: str, vitals: Vitals, arguments: tuple[Any, ...]) -> None:
     become_child()
+    retitle(title)
     module, _, function = target.partition(":")
-    getattr(import_module(module), function)(vitals, *arguments)
+    try:
+        getattr(import_module(module), function)(vitals, *arguments)
+    except Exception as error:
+        # An exception's own text may hold a URL, and so a password.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        text = (
+            error
+            if isinstance(error, StreamerError)
+            else f"{type(error).__name__} at {place.filename}:{place.lineno}"
+        )
+        print(f"streamer {title}: {text}", file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)  # all is sent, and tidying up the interpreter would only delay the parent
 
 
 class Child:
     """Runs `module:callable` with its vitals and `arguments`, which reach it by a private pipe."""
 
-    def __init__(self, target: str, *arguments: Any, vitals: Vitals | None = None) -> None:
+    def __init__(
+        self, title: str, target: str, *arguments: Any, vitals: Vitals | None = None
+    ) -> None:
         self.vitals: Vitals = vitals or _SPAWN.RawValue(Vitals)
-        self._target, self._arguments = target, arguments
+        self._title, self._target, self._arguments = title, target, arguments
         self._process: BaseProcess | None = None
         self._starts: deque[float] = deque(maxlen=_QUICK_STARTS)
         self.finished = False
@@ -56,7 +75,7 @@ class Child:
         self.vitals.allow(_START_ALLOWANCE)
         self._starts.append(time.monotonic())
         process = _SPAWN.Process(
-            target=_run, args=(self._target, self.vitals, self._arguments), daemon=True
+            target=_run, args=(self._title, self._target, self.vitals, self._arguments), daemon=True
         )
         process.start()
         self._process = process
@@ -84,6 +103,5 @@ class Child:
 
     def kill(self) -> None:
         if self._process:
-            self._process.kill()
-            self._process.join(0.2)  # one stuck in a driver is left for the system to reap
+            self._process.kill()  # not waited for: multiprocessing reaps it when it next starts one
             self._process = None

@@ -10,7 +10,7 @@ from typing import Self
 
 import zmq
 
-from streamer.events.types import Event
+from streamer.events.types import Event, Window
 from streamer.live.children import Child
 from streamer.live.ledger import Ledger
 from streamer.live.wire import Analyzed, Plan, Receiver, Sender
@@ -18,9 +18,11 @@ from streamer.processes import usable_cores
 from streamer.tasks.analyzer import needs_of
 from streamer.tasks.model import Model
 from streamer.video.addresses import Address
+from streamer.video.hops import Crop
 
 log = logging.getLogger(__name__)
 
+_GOLDEN_RATIO = 0.618034
 _TICK = 0.05
 _CAPTURE_FLUSH, _STAGE_FLUSH = 0.5, 0.4
 _LAST_WORDS = 5.0
@@ -32,9 +34,22 @@ class Camera:
     name: str
     address: Address
     models: tuple[Model, ...]
+    crop: Crop | None = None
 
     def captures_like(self, other: Self) -> bool:
-        return self.address == other.address and needs_of(self.models) == needs_of(other.models)
+        return (self.address, self.crop, needs_of(self.models)) == (
+            other.address,
+            other.crop,
+            needs_of(other.models),
+        )
+
+    def place_in_frame(self, event: Event) -> Event:
+        """Boxes are found within the crop, and announced within the whole picture."""
+        if self.crop and isinstance(event, Window) and event.box:
+            (left, top, across, down), (x, y, width, height) = self.crop, event.box
+            box = left + x * across, top + y * down, width * across, height * down
+            event.box = tuple(round(each, 4) for each in box)  # type: ignore[assignment]
+        return event
 
 
 class _Slot:
@@ -43,7 +58,7 @@ class _Slot:
     def __init__(self, role: str, stem: str, supervisor: str) -> None:
         self.role, self.inbox, self._plans = role, f"{stem}-inbox", f"{stem}-plans"
         self.child = Child(
-            f"streamer.live.{role}:{role.title()}", self._plans, self.inbox, supervisor
+            role, f"streamer.live.{role}:{role.title()}", self._plans, self.inbox, supervisor
         )
         self._sender: Sender | None = None
 
@@ -114,16 +129,18 @@ class Supervisor:
             post = self._posts.pop(name)
             post.capture.kill()
             self._report_offline(post, "no longer watched")
-        for name, camera in wanted.items():
+        for number, (name, camera) in enumerate(wanted.items()):
             known = self._posts.get(name)
             route = [self._inference] * any(model.labeller.network for model in camera.models)
             route.append(known.route[-1] if known else self._least_busy_encoder())
             if known is None:
-                self._posts[name] = _Post(camera, route, _capture(camera, route[0]), Ledger(name))
+                self._posts[name] = _Post(
+                    camera, route, _capture(camera, route[0], number), Ledger(name)
+                )
                 continue
             if not known.camera.captures_like(camera):
                 known.capture.kill()
-                known.capture, known.ended = _capture(camera, route[0], known.capture), None
+                known.capture, known.ended = _capture(camera, route[0], number, known.capture), None
                 self._report_offline(known, "its settings changed")
             known.camera, known.route = camera, route
         for slot in self._inference, *self._encoders:
@@ -153,7 +170,7 @@ class Supervisor:
                 return
             if post := self._posts.get(message.camera):
                 for event in post.ledger.enter(message.events, message.seen):
-                    self._announce(event)
+                    self._announce(post.camera.place_in_frame(event))
 
     def _tend_stages(self) -> None:
         for slot in self._inference, *self._encoders:
@@ -215,8 +232,10 @@ class Supervisor:
         self._relay()
 
 
-def _capture(camera: Camera, destination: _Slot, before: Child | None = None) -> Child:
-    arguments = camera.name, camera.address, needs_of(camera.models), destination.inbox
+def _capture(camera: Camera, destination: _Slot, number: int, before: Child | None = None) -> Child:
+    needs, vitals = needs_of(camera.models), before.vitals if before else None
+    stagger = number * _GOLDEN_RATIO % 1 * min(*needs, 1)  # evenly spread, however many there are
+    arguments = camera.name, camera.address, camera.crop, stagger, needs, destination.inbox
     return Child(
-        "streamer.live.capture:capture", *arguments, vitals=before.vitals if before else None
+        f"capture {camera.name}", "streamer.live.capture:capture", *arguments, vitals=vitals
     )

@@ -32,7 +32,11 @@ class _Heading(msgspec.Struct):
 def load_recipe(name_or_file: str | None, task: str | None = None) -> AnyRecipe:
     """With no name, the task's default. A recipe that names its task needs no `task`."""
     task = check_task(task)
-    named = {path.stem: path for path in sorted(shipped("configs").glob("*.toml"))}
+    named = {
+        path.stem: path
+        for path in sorted(shipped("configs").glob("*.toml"))
+        if "." not in path.stem
+    }
     name = name_or_file or _DEFAULTS.get(task or "scene", str(task))
     path = named.get(name.lower(), Path(name))
     if not path.exists():

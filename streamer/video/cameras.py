@@ -14,7 +14,7 @@ from streamer.video.addresses import Address
 from streamer.video.decoding import Packet, decode, video_stream
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
-from streamer.video.hops import Break, Notice
+from streamer.video.hops import Break, Crop, Notice
 from streamer.video.pace import Pace
 from streamer.video.timeline import Timeline
 
@@ -29,14 +29,22 @@ _NETWORK_OPTIONS = {
 }
 
 
-def live_frames(address: Address, vitals: Vitals) -> Iterator[Frame | Break | Notice]:
-    """A source's frames as they happen. A file ends; a camera is reconnected after any end."""
-    return _played(address.path, vitals) if address.path else _Camera(address, vitals).frames()
+def live_frames(
+    address: Address, vitals: Vitals, crop: Crop | None = None, stagger: float = 0
+) -> Iterator[Frame | Break | Notice]:
+    """A source's frames as they happen. A file ends; a camera is reconnected after any end.
+
+    A camera's time begins `stagger` seconds after its first frame, so that the hops of many
+    cameras need not all end at once.
+    """
+    if address.path:
+        return _played(address.path, vitals, crop)
+    return _Camera(address, vitals, crop, stagger).frames()
 
 
-def _played(path: Path, vitals: Vitals) -> Iterator[Frame | Break | Notice]:
+def _played(path: Path, vitals: Vitals, crop: Crop | None) -> Iterator[Frame | Break | Notice]:
     try:
-        with VideoFile(path) as video:
+        with VideoFile(path, crop) as video:
             yield Notice("online")
             for item in video.frames(vitals.reached):
                 if isinstance(item, Frame):
@@ -53,14 +61,14 @@ def _played(path: Path, vitals: Vitals) -> Iterator[Frame | Break | Notice]:
 
 
 class _Camera:
-    def __init__(self, address: Address, vitals: Vitals) -> None:
-        self._address, self._vitals = address, vitals
-        self._timeline, self._pace = Timeline(self._clock), Pace()
-        self._timeline.end = vitals.reached
+    def __init__(self, address: Address, vitals: Vitals, crop: Crop | None, stagger: float) -> None:
+        self._address, self._vitals, self._stagger = address, vitals, stagger
+        self._timeline, self._pace = Timeline(self._clock, crop), Pace()
+        self._timeline.end = vitals.reached or -stagger
 
     def _clock(self) -> float:
         now = time.monotonic()
-        self._vitals.epoch = self._vitals.epoch or now
+        self._vitals.epoch = self._vitals.epoch or now + self._stagger
         return now - float(self._vitals.epoch)
 
     def frames(self) -> Iterator[Frame | Break | Notice]:
@@ -71,6 +79,8 @@ class _Camera:
             try:
                 for item in self._webcam() if self._address.webcam is not None else self._stream():
                     if isinstance(item, Frame):
+                        if item.end <= 0:
+                            continue
                         item.arrived, self._vitals.reached = time.time() - self._pace.lag, item.end
                         if not online:
                             online, retry, reported = True, _FIRST_RETRY, None

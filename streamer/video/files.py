@@ -11,7 +11,7 @@ import av
 from streamer.errors import InputError
 from streamer.video.decoding import damaged, decode, video_stream
 from streamer.video.frames import Frame
-from streamer.video.hops import Break, Notice
+from streamer.video.hops import Break, Crop, Notice
 from streamer.video.timeline import Timeline
 
 _LOCAL_ONLY = {
@@ -26,8 +26,8 @@ _SHORTFALL = 0.5
 class VideoFile:
     """An open recording. Raises InputError if there is no video to be had from the path."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, crop: Crop | None = None) -> None:
+        self.path, self._crop = path, crop
         try:
             if not path.is_file():
                 raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
@@ -105,7 +105,7 @@ class VideoFile:
             yield item
 
     def _from(self, start: float) -> Iterator[Frame | Break | Notice]:
-        timeline = Timeline()
+        timeline = Timeline(crop=self._crop)
         try:
             if start > 0:
                 self._seek(timeline, start)

@@ -1,15 +1,17 @@
 """Decoded frames, and the one path by which they are scaled, converted and turned upright."""
 
 from collections import defaultdict
+from fractions import Fraction
 
 import av
 import numpy as np
+from av.filter import Graph
 from av.sidedata.sidedata import Type as SideData
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
 from streamer.arrays import Floats, Pixels
-from streamer.video.hops import View
+from streamer.video.hops import Crop, View
 
 # Grey is the Y of YUV. FFmpeg's own grey format has another range, and costs more to make.
 _FORMATS = {"grey": "yuv420p", "yuv": "yuv444p", "rgb": "rgb24", "picture": "bgr24"}
@@ -22,15 +24,36 @@ def _pixels_of(plane: VideoPlane) -> Pixels:
 class Renderer:
     """Draws the frames of one stretch of video, whose size and orientation stay the same."""
 
-    def __init__(self, first: av.VideoFrame, pixel_aspect: float = 1) -> None:
+    def __init__(
+        self, first: av.VideoFrame, pixel_aspect: float = 1, crop: Crop | None = None
+    ) -> None:
         # The display matrix maps (x, y) to (a·x + c·y, b·x + d·y).
         matrix = first.side_data.get(SideData.DISPLAYMATRIX)
         a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         self._transposed = abs(b) > abs(a)
         across, down = (c, b) if self._transposed else (a, d)
         self._x_step, self._y_step = -1 if across < 0 else 1, -1 if down < 0 else 1
-        self._shape = first.width * pixel_aspect, first.height
+        self._crop = crop and self._stored_crop(*crop)
+        _, _, width, height = self._crop or (0, 0, 1, 1)
+        self._shape = first.width * width * pixel_aspect, first.height * height
+        self._cropper: tuple[str, Graph] | None = None
         self._scalers: defaultdict[View, VideoReformatter] = defaultdict(VideoReformatter)
+
+    def _stored_crop(self, x: float, y: float, width: float, height: float) -> Crop:
+        x, y = 1 - x - width if self._x_step < 0 else x, 1 - y - height if self._y_step < 0 else y
+        return (y, x, height, width) if self._transposed else (x, y, width, height)
+
+    def _cropped(self, picture: av.VideoFrame, crop: Crop) -> av.VideoFrame:
+        if self._cropper is None or self._cropper[0] != picture.format.name:
+            graph, (x, y, width, height) = Graph(), crop
+            source = graph.add_buffer(
+                None, picture.width, picture.height, picture.format, time_base=Fraction(1, 1000)
+            )
+            cutter = graph.add("crop", f"iw*{width:f}+0.5:ih*{height:f}+0.5:iw*{x:f}:ih*{y:f}")
+            graph.link_nodes(source, cutter, graph.add("buffersink")).configure()
+            self._cropper = picture.format.name, graph
+        self._cropper[1].vpush(picture)
+        return self._cropper[1].vpull()
 
     def render(self, picture: av.VideoFrame, view: View) -> Pixels:
         """Planes of shape (planes, height, width), as a player would show them."""
@@ -43,7 +66,7 @@ class Renderer:
             )
         is_rgb = view.colour in {"rgb", "picture"}
         small = self._scalers[view].reformat(
-            picture,
+            self._cropped(picture, self._crop) if self._crop else picture,
             *size,
             format=_FORMATS[view.colour],
             interpolation=Interpolation.AREA,
@@ -72,6 +95,11 @@ class Frame:
         self._rendered: dict[View, Pixels] = {}
         self.time, self.end = time, end
         self.arrived: float | None = None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """As stored."""
+        return self._picture.width, self._picture.height
 
     def pixels(self, view: View) -> Pixels:
         if view not in self._rendered:

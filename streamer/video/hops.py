@@ -20,6 +20,9 @@ class View(msgspec.Struct, frozen=True, array_like=True):
     rate: float
 
 
+Crop: TypeAlias = tuple[float, float, float, float]
+"""x, y, width and height, as fractions of the upright picture."""
+
 Needs: TypeAlias = dict[float, set[View]]
 """The views wanted for each length of hop, in seconds."""
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import av
 
 from streamer.video.frames import Frame, Renderer
-from streamer.video.hops import Break
+from streamer.video.hops import Break, Crop
 
 LONGEST_GAP = 2.0
 """Frames further apart than this, in seconds, are separate stretches of footage."""
@@ -21,8 +21,8 @@ class Timeline:
     that clock, whatever the camera's own timestamps say.
     """
 
-    def __init__(self, clock: Callable[[], float] | None = None) -> None:
-        self.end, self.pixel_aspect = 0.0, 1.0
+    def __init__(self, clock: Callable[[], float] | None = None, crop: Crop | None = None) -> None:
+        self.end, self.pixel_aspect, self._crop = 0.0, 1.0, crop
         self.step = 0.0
         """The time between the last two frames."""
         self.origin: float | None = None
@@ -51,12 +51,12 @@ class Timeline:
         step = stamp - self.origin - self._time if self.origin is not None else 0
         jumped = running and not -_LONGEST_STUTTER <= step <= LONGEST_GAP
         if self.origin is None or (jumped and (step < 0 or self._clock)):
-            self.origin = stamp - max(self.end, self._clock() if self._clock else 0)
+            self.origin = stamp - (max(self.end, self._clock()) if self._clock else self.end)
         size = picture.width, picture.height
         if self._renderer is None or jumped or size != self._size:
             if running:
                 yield Break("the timestamps jumped" if jumped else "the picture size changed")
-            self._renderer, self._size = Renderer(picture, self.pixel_aspect), size
+            self._renderer, self._size = Renderer(picture, self.pixel_aspect, self._crop), size
         elif step <= 0:
             return
         else:

@@ -1,0 +1,49 @@
+"""Reading the config and models again, without holding up the labels."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from streamer.errors import StreamerError
+from streamer.live.config import Config
+from streamer.live.station import load_cameras, prepare
+from streamer.live.supervisor import Camera
+
+log = logging.getLogger(__name__)
+
+
+class Reloader:
+    """`request` may be called from a signal handler. Poll `result` for cameras that are ready."""
+
+    def __init__(self, running: Config, read: Callable[[], Config]) -> None:
+        self._running, self._read = running, read
+        self._requested = False
+        self._thread = threading.Thread()
+        self._results: deque[list[Camera]] = deque(maxlen=1)
+
+    def request(self) -> None:
+        self._requested = True
+
+    def result(self) -> list[Camera] | None:
+        if self._requested and not self._thread.is_alive():
+            self._requested, self._thread = False, threading.Thread(target=self._load, daemon=True)
+            self._thread.start()
+        return self._results.pop() if self._results else None
+
+    def _load(self) -> None:
+        try:
+            config = self._read()
+            prepare(cameras := load_cameras(config))
+        except StreamerError as error:
+            log.error("Not reloaded, and the old settings still run: %s", error)
+            return
+        if (
+            replace(config, cameras=self._running.cameras, models=self._running.models)
+            != self._running
+        ):
+            log.warning("Only cameras and models are reloaded; the other changes need a restart")
+        self._results.append(cameras)
+        log.info("Reloaded %d cameras", len(cameras))
