@@ -419,3 +419,17 @@ def differences(
             for place in range(out.shape[1]):
                 out[first + lane, place] = flat_blocks[0, place, lane]
     return out
+
+
+@kernel
+def squared_logs(eigenvalues: Floats, epsilon: float, least_share: float) -> Floats:
+    """Σ log² λ of each row; 0 where the least is below `least_share` of the largest."""
+    out = np.zeros(len(eigenvalues), eigenvalues.dtype)
+    for row in range(len(eigenvalues)):
+        least = largest = eigenvalues[row, 0]
+        for value in eigenvalues[row]:
+            least, largest = min(least, value), max(largest, value)
+        if least_share == 0 or least >= least_share * largest:
+            for value in eigenvalues[row]:
+                out[row] += np.log(max(value, epsilon * largest)) ** 2
+    return out

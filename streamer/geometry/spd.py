@@ -7,10 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from streamer.arrays import Floats, Integers, Mask
+from streamer.arrays import Floats, Integers
 from streamer.geometry import lane_kernels, symmetric
 from streamer.geometry.metric import (
     COINCIDENT,
+    MEAN_TOLERANCE,
+    MOST_MEAN_STEPS,
     FlatMetric,
     IterativeMetric,
     Metric,
@@ -130,19 +132,20 @@ class _SpectralMetric(Metric[SPDMatrices]):
         )
         return svec((vectors * (headings * scales[:, None])[:, None]) @ vectors.mT)
 
-    def _doubtful(self, squared: Floats) -> Mask:
-        return ~(squared >= _CLOSE)
+    def _screened(self, points: SPDMatrices, atoms: SPDMatrices) -> Floats:
+        """δ² by the fastest formula; small or NaN wherever that cannot be trusted."""
+        return self.squared_distances(points, atoms)
 
     def accurate_squared_distances(self, points: SPDMatrices, atoms: SPDMatrices) -> Floats:
-        squared = self.squared_distances(points, atoms)
-        rows, columns = np.nonzero(self._doubtful(squared))
+        squared = self._screened(points, atoms)
+        rows, columns = np.nonzero(~(squared >= _CLOSE))
         for first in range(0, len(rows), len(points)):
             i, j = rows[first : first + len(points)], columns[first : first + len(points)]
             squared[i, j] = self._term(_log_spectra(points, atoms, i, j)).sum(axis=1)
         return squared
 
 
-class AffineInvariant(_SpectralMetric, IterativeMetric[SPDMatrices]):
+class AffineInvariant(_SpectralMetric):
     name = "airm"
     _number = lane_kernels.AIRM
 
@@ -154,18 +157,23 @@ class AffineInvariant(_SpectralMetric, IterativeMetric[SPDMatrices]):
     def _term(log_eigenvalues: Floats) -> Floats:
         return np.square(log_eigenvalues)
 
-    def _doubtful(self, squared: Floats) -> Mask:
-        # δ² ≥ ½ log² cond, so only far pairs can have lost their small eigenvalues.
-        return super()._doubtful(squared) | (squared > 0.5 * math.log(1e8) ** 2)
-
-    def _paired(self, points: SPDMatrices, atoms: SPDMatrices, i: Integers, j: Integers) -> Floats:
+    def _paired(
+        self,
+        points: SPDMatrices,
+        atoms: SPDMatrices,
+        i: Integers,
+        j: Integers,
+        screen: bool = False,
+    ) -> Floats:
         values = symmetric.whitened_eigenvalues(points.factors, atoms.inverse_factors, i, j)
-        spectra = np.log(symmetric.floored(values))
-        return np.vecdot(spectra, spectra)  # type: ignore[no-any-return]
+        return lane_kernels.squared_logs(values, symmetric.epsilon(values), 1e-7 * screen)
+
+    def _screened(self, points: SPDMatrices, atoms: SPDMatrices, screen: bool = True) -> Floats:
+        rows, columns = np.indices((len(points), len(atoms))).reshape(2, -1)
+        return self._paired(points, atoms, rows, columns, screen).reshape(len(points), len(atoms))
 
     def squared_distances(self, points: SPDMatrices, atoms: SPDMatrices) -> Floats:
-        rows, columns = np.indices((len(points), len(atoms))).reshape(2, -1)
-        return self._paired(points, atoms, rows, columns).reshape(len(points), len(atoms))
+        return self._screened(points, atoms, screen=False)
 
     def nearest_few(
         self, points: SPDMatrices, atoms: SPDMatrices, count: int
@@ -187,20 +195,41 @@ class AffineInvariant(_SpectralMetric, IterativeMetric[SPDMatrices]):
             squared[i, j] = self._paired(points, atoms, i, j)
         return row_minima(squared, count)
 
-    def rough_means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
-        return LogEuclid().means(points, index, count)
+    def means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
+        """Gradient descent from the log-Euclidean mean, with Barzilai and Borwein's steps."""
+        current, before = LogEuclid().means(points, index, count), None
+        for _ in range(MOST_MEAN_STEPS):
+            pulls, steps = self._descent(points, index, current)
+            if before is not None:
+                curvatures = np.vecdot(before[0], before[1] - pulls) / (
+                    np.vecdot(before[0], before[0]) + 1e-300
+                )
+                steps = np.maximum(steps, 1 / np.maximum(curvatures, 1))
+            before = steps[:, None] * pulls, pulls
+            current = _moved(current, before[0])
+            if (np.vecdot(pulls, pulls) <= MEAN_TOLERANCE**2).all():
+                break
+        return current
 
     def improved_means(
         self, points: SPDMatrices, index: Integers, current: SPDMatrices
     ) -> SPDMatrices:
+        pulls, steps = self._descent(points, index, current)
+        return _moved(current, steps[:, None] * pulls)
+
+    def _descent(
+        self, points: SPDMatrices, index: Integers, current: SPDMatrices
+    ) -> tuple[Floats, Floats]:
+        """Each group's mean tangent, and a step along it that is safe for any spread."""
         tangents = self.differences(points, current, index)
-        # The step that is safe for any spread; ‖log W‖/√2 bounds ½ log cond(W).
-        spread = np.maximum(np.sqrt(np.vecdot(tangents, tangents)) / math.sqrt(2), 1e-8)
-        step = 2 / (1 + group_means(spread / np.tanh(spread), index, len(current)))
-        moves = symmetric.unsvec(
-            step[:, None] * group_means(tangents, index, len(current)), points.array.shape[1]
-        )
-        return SPDMatrices(symmetrised(_sandwich(current.roots, of_eigenvalues(np.exp, moves))))
+        spread = np.maximum(np.sqrt(np.vecdot(tangents, tangents) / 2), 1e-8)  # ≥ ½ log cond(W)
+        steps = 2 / (1 + group_means(spread / np.tanh(spread), index, len(current)))
+        return group_means(tangents, index, len(current)), steps
+
+
+def _moved(points: SPDMatrices, tangents: Floats) -> SPDMatrices:
+    whitened = of_eigenvalues(np.exp, symmetric.unsvec(tangents, points.array.shape[1]))
+    return SPDMatrices(symmetrised(_sandwich(points.roots, whitened)))
 
 
 class Stein(_SpectralMetric, IterativeMetric[SPDMatrices]):

@@ -74,7 +74,13 @@ def cholesky_factors(matrices: Floats, inverted: bool = False) -> Floats:
     if suits_lanes(len(matrices), matrices):
         return lane_kernels.cholesky_factors(matrices, inverted)
     factors = np.linalg.cholesky(matrices)
-    return np.tril(np.linalg.inv(factors)) if inverted else factors
+    if not inverted:
+        return factors
+    from scipy.linalg import get_lapack_funcs
+
+    return np.stack(
+        [get_lapack_funcs("trtri", [factor])(factor, lower=True)[0] for factor in factors]
+    )
 
 
 def log_determinants(matrices: Floats) -> Floats:
