@@ -1,6 +1,7 @@
 """`watch` on many RTSP cameras at 640×360 and 25 fps. The server and its feed share the machine."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from collections import defaultdict
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import numpy as np
 import psutil
@@ -18,10 +20,21 @@ from benchmarks.harness import ROOT, STREAMER, header, model, row, street
 from streamer import subscribe
 
 sys.path.append(str(ROOT / "tests"))
-from support import RtspServer, running
+from support import RtspServer, free_port, running
 
 CAMERAS = int(os.environ.get("CAMERAS", 32))
 SECONDS = int(os.environ.get("SECONDS_WATCHED", 600))
+
+HOG = """
+import os, sys, time
+os.sched_setaffinity(0, [int(sys.argv[1])])
+os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))  # needs root
+for _ in range(7000):
+    end = time.monotonic() + float(sys.argv[2]) / 100
+    while time.monotonic() < end:
+        pass
+    time.sleep((1 - float(sys.argv[2])) / 100)
+"""
 
 
 @contextlib.contextmanager
@@ -119,37 +132,22 @@ def cameras():
 
 def overload():
     """CAMERAS cameras, squeezed by busy loops onto a third of the CPU that they need."""
-    with watching(CAMERAS) as (process, events, _), contextlib.ExitStack() as hogs:
+    with watching(CAMERAS) as (process, events, _):
         listen(events, 10)
-        cpu = usage(process)[0]
+        cpu, _ = usage(process)[0], psutil.cpu_percent()
         listen(events, 5)
-        needed = (usage(process)[0] - cpu) / 5
-        busy = 1 - needed / 3 / (cores := psutil.cpu_count()) - 0.05
-        loop = f"import os, time\nos.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))\nwhile True:\n end = time.monotonic() + {busy / 100}\n while time.monotonic() < end: pass\n time.sleep({(1 - busy) / 100})"
-        for core in range(cores):
-            hogs.enter_context(
-                running(
-                    [
-                        "timeout",
-                        "--foreground",
-                        "100",
-                        "taskset",
-                        "-c",
-                        core,
-                        sys.executable,
-                        "-c",
-                        loop,
-                    ]
+        needed, cores = (usage(process)[0] - cpu) / 5, psutil.cpu_count()
+        others = psutil.cpu_percent() / 100 * cores - needed
+        with contextlib.ExitStack() as hogs:
+            for core in range(cores):
+                hogs.enter_context(
+                    running([sys.executable, "-c", HOG, core, 1 - (needed / 3 + others) / cores])
                 )
-            )
-        cpu = usage(process)[0]
-        delays, spans = listen(events, 60)
-        given = (usage(process)[0] - cpu) / 60
-        for hog in [
-            p for p in psutil.Process().children(recursive=True) if "SCHED_FIFO" in str(p.cmdline())
-        ]:
-            hog.kill()
-        holes = sum(b[0] > a[1] + 0.06 for each in spans.values() for a, b in pairwise(each))
+            cpu, (delays, spans) = usage(process)[0], listen(events, 60)
+            given = (usage(process)[0] - cpu) / 60
+        holes = sum(
+            b[0] > a[1] + 0.06 for each in spans.values() for a, b in pairwise(sorted(each))
+        )
         counts = [sum(kind == "window" for *_, kind in spans[str(n)]) for n in range(CAMERAS)]
         header(
             "Cores needed",
@@ -183,4 +181,24 @@ def memory():
             row(minute, f"{usage(process)[1]:.1f}")
 
 
-PARTS = [cameras, overload, memory]
+def dashboard():
+    """Cores used by 8 cameras, with the dashboard unseen and with all eight tiles in view."""
+    url, body = (
+        f"http://127.0.0.1:{(port := free_port())}/api/state",
+        json.dumps({"cameras": list("01234567")}).encode(),
+    )
+    with watching(8, "--web", f"127.0.0.1:{port}") as (process, events, _):
+        listen(events, 5)
+        costs = np.zeros(2)
+        for is_open in (False, True) * 3:
+            before, start = usage(process)[0], time.monotonic()
+            for _ in range(16):  # what the page does
+                if is_open:
+                    urlopen(Request(url, body, {"Content-Type": "application/json"})).read()
+                time.sleep(0.5)
+            costs[int(is_open)] += (usage(process)[0] - before) / (time.monotonic() - start) / 3
+        header("Closed", "Open", "Added")
+        row(f"{costs[0]:.3f}", f"{costs[1]:.3f}", f"{costs[1] / costs[0] - 1:.0%}")
+
+
+PARTS = [cameras, overload, dashboard, memory]

@@ -18,6 +18,7 @@ class Vitals(ctypes.Structure):
         ("deadline", ctypes.c_double),  # the time.monotonic() after which it counts as hung
         ("epoch", ctypes.c_double),  # the time.monotonic() of media time 0; 0 before any frame
         ("reached", ctypes.c_double),  # the latest media time
+        ("frames", ctypes.c_uint64),
         ("started", ctypes.c_bool),
     )
 

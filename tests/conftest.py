@@ -5,7 +5,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import pytest
 from hypothesis import settings
-from support import ffmpeg_installed, need, streamer
+from support import RtspServer, ffmpeg_installed, need, streamer
 
 from streamer import Model
 from streamer.cli import footage
@@ -47,3 +47,15 @@ def ffmpeg():
     from support import ffmpeg
 
     return ffmpeg
+
+
+@pytest.fixture
+def rain(clips):
+    return clips / "rain" / "0.mp4"
+
+
+@pytest.fixture
+def steady(tmp_path, rain):
+    with RtspServer(tmp_path) as server:
+        server.publish("cam", rain)
+        yield server.url("cam")

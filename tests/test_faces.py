@@ -150,7 +150,7 @@ def test_a_download_that_fails_its_hash_is_refused(monkeypatch, tmp_path):
     (forged := tmp_path / "yunet.onnx").write_bytes(b"forged")
     monkeypatch.setattr(detection, "fetch", lambda *arguments: forged)
     with pytest.raises(detection.StreamerError, match="SHA-256"):
-        detection._detector("")
+        detection._detector("", 0)
 
 
 def test_left_is_the_persons_own_left(yunet):

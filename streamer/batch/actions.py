@@ -107,8 +107,5 @@ class Sequences:
         return ActionLabeller(self._recipe, list(numbers)[:-1], self._joints, ridges, classifier)
 
     def judge(self, labeller: ActionLabeller, number: int) -> Verdict:
-        scores, known = zip(
-            *(labeller.judge(self._spool.read(each)) for each in self._windows[number]), strict=True
-        )
-        item = self.items[number]
-        return Verdict(item.label, item.group, labeller.classes, np.stack(scores), np.array(known))
+        judged = (labeller.judge(self._spool.read(each)) for each in self._windows[number])
+        return self.items[number].verdict(labeller.classes, judged)

@@ -4,11 +4,16 @@ import logging
 import math
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from streamer.arrays import Floats
 from streamer.errors import StreamerError
-from streamer.labels import UNKNOWN
+from streamer.labels import UNKNOWN, label_key
+from streamer.learn.report import Verdict
 from streamer.tables import parse_seconds, read_rows
 from streamer.userfiles import naming
 from streamer.video.folders import MEDIA_SUFFIXES, is_hidden, media_files
@@ -30,6 +35,15 @@ class Item(NamedTuple):
     end: float = math.inf
     fold: str | None = None
     is_test: bool | None = None
+
+    def verdict(self, classes: list[str], judged: Iterable[tuple[Floats, bool]]) -> Verdict:
+        """From the scores of each window, and whether it was known."""
+        pairs = list(judged)
+        scores = np.array([scores for scores, _ in pairs]).reshape(len(pairs), len(classes))
+        known = np.array([known for _, known in pairs], bool)
+        return Verdict(
+            self.label, self.group, classes, scores, known, (str(self.path), self.start, self.end)
+        )
 
 
 def load_items(data: Path, suffixes: frozenset[str] = MEDIA_SUFFIXES) -> list[Item]:
@@ -99,11 +113,6 @@ def _item(row: dict[str, str], folder: Path) -> Item:
         raise ValueError(f"`split` must be train or test, not {row['split']!r}")
     group, fold = row.get("group", "").casefold() or str(path), row.get("fold", "").casefold()
     return Item(path, row["label"], group, start, end, fold or None, _IS_TEST.get(split))
-
-
-def label_key(label: str) -> str:
-    """Equal for spellings of one label: `Heavy` and `heavy` are not two classes."""
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 def _with_one_spelling(items: list[Item]) -> list[Item]:

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 from functools import partial
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 from streamer.arrays import Floats
 from streamer.batch.dataset import Item
@@ -15,6 +15,7 @@ from streamer.errors import InputError
 from streamer.tasks.analyzer import thread_pools
 from streamer.tasks.points import HopPoints, blank_hop, point_windows
 from streamer.tasks.recipe import Recipe
+from streamer.tasks.sightings import FaceTiming
 from streamer.tasks.windows import Span
 from streamer.video.files import VideoFile, from_zero
 from streamer.video.folders import media_files
@@ -22,10 +23,17 @@ from streamer.video.hops import Break, Footage, Hop, Needs, Notice
 from streamer.video.sampling import cut_into_hops
 
 T = TypeVar("T")
+Slid = TypeVar("Slid", covariant=True)
 
 _WINDOW_BUDGET = 5000
 """Windows kept over all items, unless that leaves an item fewer than the least."""
 _LEAST_PER_ITEM, _MOST_PER_ITEM = 2, 100
+
+
+class _Sliding(Protocol[Slid]):
+    def push(self, hop: Hop) -> Iterator[Slid]: ...
+
+    def flush(self) -> Iterator[Slid]: ...
 
 
 def window_quota(n_items: int) -> int:
@@ -68,6 +76,17 @@ def damage_message(path: object, detail: str, start: float | None) -> str:
     return f"{path}: damaged at {start or 0:.1f} s: {detail}"
 
 
+def item_windows(
+    item: Item, timing: Recipe | FaceTiming, stream: _Sliding[T], faults: list[str]
+) -> Iterator[T]:
+    """An item's windows. Any damage in it is added to `faults`."""
+    for footage in item_footage(item, {timing.hop: timing.views}):
+        if isinstance(footage, Notice):
+            faults.append(damage_message(item.path, footage.detail, footage.start))
+        else:
+            yield from stream.flush() if isinstance(footage, Break) else stream.push(footage)
+
+
 class Description(NamedTuple):
     hops: list[HopPoints]
     windows: list[list[int]]
@@ -77,21 +96,13 @@ class Description(NamedTuple):
 
 def describe(recipe: Recipe, network: Network | None, quota: int, item: Item) -> Description:
     """At most `quota` windows of an item, drawn evenly from all of it."""
-    stream, drawn = (
-        point_windows(recipe, network, lambda points: points),
-        Drawn[Span[HopPoints]](quota),
-    )
-    faults = []
+    drawn, faults = Drawn[Span[HopPoints]](quota), list[str]()
     try:
         with thread_pools().limit(limits=1):
-            for footage in item_footage(item, {recipe.hop: recipe.views}):
-                if isinstance(footage, Notice):
-                    faults.append(damage_message(item.path, footage.detail, footage.start))
-                    continue
-                for window in (
-                    stream.flush() if isinstance(footage, Break) else stream.push(footage)
-                ):
-                    drawn.offer(window)
+            for window in item_windows(
+                item, recipe, point_windows(recipe, network, lambda points: points), faults
+            ):
+                drawn.offer(window)
     except InputError as error:
         return Description([], [], [str(error)])
     kept = drawn.kept()

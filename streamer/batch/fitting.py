@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from streamer.arrays import Floats, Integers
+from streamer.batch.dataset import Item
 from streamer.batch.describing import DescribedItems
 from streamer.labels import UNKNOWN
 from streamer.learn.classifiers import fit_classifier
@@ -30,6 +31,18 @@ def class_numbers(labels: Iterable[str]) -> dict[str, int]:
     }
 
 
+def fit_encoder(
+    data: DescribedItems, chosen: list[int], codebooks: list[Codebook] | None
+) -> Encoder:
+    specs, rng = data.recipe.channels, np.random.default_rng(0)
+    if codebooks:
+        return Encoder(list(map(Channel, specs, codebooks)))
+    with thread_pools().limit(limits=1):
+        return Encoder(
+            [Channel.fit(spec, _sample(data, chosen, n, rng), rng) for n, spec in enumerate(specs)]
+        )
+
+
 def fit_labeller(
     data: DescribedItems,
     chosen: list[int],
@@ -41,16 +54,7 @@ def fit_labeller(
     Nothing is learned of any `codebooks`, nor for the first channel if its classifier is `given`.
     """
     specs, items = data.recipe.channels, [data.items[number] for number in chosen]
-    if codebooks:
-        channels = [Channel(spec, book) for spec, book in zip(specs, codebooks, strict=True)]
-    else:
-        rng = np.random.default_rng(0)
-        with thread_pools().limit(limits=1):
-            channels = [
-                Channel.fit(spec, _sample(data, chosen, channel, rng), rng)
-                for channel, spec in enumerate(specs)
-            ]
-    encoder = Encoder(channels)
+    encoder = fit_encoder(data, chosen, codebooks)
 
     numbers = class_numbers(item.label for item in items)
     classes = list(numbers)[:-1]
@@ -59,13 +63,13 @@ def fit_labeller(
     labels = np.array([numbers[item.label] for item in items])[owners]
     groups = np.unique([item.group for item in items], return_inverse=True)[1][owners]
 
-    some_codes, some_profile = encoder.encode(next(_summaries(data, encoder, windows[:1])))
+    some_codes, some_profile = encoder.encode(next(summaries(data, encoder, windows[:1])))
     profiles = np.empty((len(windows), len(some_profile)), np.float32)
 
     def encode(indices: Integers) -> Floats:
         codes = np.empty((len(indices), sum(map(len, some_codes))), np.float32)
         with thread_pools().limit(limits=1):
-            for row, hops in enumerate(_summaries(data, encoder, (windows[i] for i in indices))):
+            for row, hops in enumerate(summaries(data, encoder, (windows[i] for i in indices))):
                 parts, profiles[indices[row]] = encoder.encode(hops)
                 np.concatenate(parts, out=codes[row])
         return codes
@@ -84,20 +88,36 @@ def fit_labeller(
                 encode(np.arange(len(windows))[first : first + SHARD])  # for the profiles
     taught = labels < len(classes)
     novelty = Novelty.fit(profiles[taught], groups[taught])
-    codebooks = [each.codebook for each in channels]
+    codebooks = [each.codebook for each in encoder.channels]
     return SceneLabeller(data.recipe, classes, codebooks, classifier, novelty, data.network)
 
 
 def judge_item(data: DescribedItems, labeller: SceneLabeller, number: int) -> Verdict:
     windows = ((number, window) for window in data.windows[number])
+    return scene_verdict(labeller, data.items[number], summaries(data, labeller.encoder, windows))
+
+
+def scene_verdict(
+    labeller: SceneLabeller, item: Item, windows: Iterable[list[HopSummaries]]
+) -> Verdict:
+    judged, totals, classifier = [], None, labeller.classifier
     with thread_pools().limit(limits=1):
-        judged = map(labeller.judge, _summaries(data, labeller.encoder, windows))
-        scores, known = zip(*judged, strict=True)
-    item = data.items[number]
-    return Verdict(item.label, item.group, labeller.classes, np.stack(scores), np.array(known))
+        for codes, profile in map(labeller.encoder.encode, windows):
+            judged.append(labeller.judge(codes, profile))
+            totals = list(map(np.add, totals, codes)) if totals else codes
+    verdict = item.verdict(labeller.classes, judged)
+    if not (totals and isinstance(classifier, LinearClassifier)):
+        return verdict
+    parts = np.split(
+        classifier.weights[: len(labeller.classes)], np.cumsum(list(map(len, totals)))[:-1], axis=1
+    )
+    triples = zip(labeller.recipe.channels, parts, totals, strict=True)
+    return verdict._replace(
+        shares={spec.name: part @ total / len(judged) for spec, part, total in triples}
+    )
 
 
-def _summaries(
+def summaries(
     data: DescribedItems, encoder: Encoder, windows: Iterable[tuple[int, list[int]]]
 ) -> Iterator[list[HopSummaries]]:
     @lru_cache(data.recipe.hops_per_window + 1)  # neighbouring windows share their hops

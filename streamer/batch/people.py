@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from streamer.arrays import Floats, Integers, Pixels
-from streamer.batch.dataset import Item, label_key
+from streamer.batch.dataset import Item
 from streamer.batch.portraits import Framing
 from streamer.batch.progress import Progress
 from streamer.batch.spool import Spool, Stored
@@ -18,7 +18,7 @@ from streamer.errors import InputError, StreamerError
 from streamer.faces.augmentation import degraded
 from streamer.faces.detection import detector
 from streamer.faces.signatures import Signature
-from streamer.labels import UNKNOWN
+from streamer.labels import UNKNOWN, label_key
 from streamer.learn.radial import RadialClassifier
 from streamer.learn.report import Verdict
 from streamer.learn.ridge import Examples
@@ -88,11 +88,7 @@ class Cropped:
             if isinstance(labeller, FaceLabeller):
                 kept = list(map(labeller.signature.template, kept))
             judged.append(labeller.judge(kept))
-        scores = np.array([each[0] for each in judged]).reshape(len(judged), len(labeller.classes))
-        item = self.items[number]
-        return Verdict(
-            item.label, item.group, labeller.classes, scores, np.array([each[1] for each in judged])
-        )
+        return self.items[number].verdict(labeller.classes, judged)
 
 
 def templates_of(data: Cropped, signature: Signature, chosen: list[int]) -> dict[str, Floats]:

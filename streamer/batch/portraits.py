@@ -1,19 +1,19 @@
 """The face crops of labelled items: photos, folders of photos, and clips."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 from streamer.arrays import Pixels
 from streamer.batch.dataset import Item
-from streamer.batch.describing import Drawn, damage_message, item_footage
+from streamer.batch.describing import Drawn, item_footage, item_windows
 from streamer.errors import InputError
 from streamer.faces import crops
 from streamer.faces.detection import detector
-from streamer.tasks.sightings import FaceTiming, Sighting, TrackWindow, TrackWindows
+from streamer.tasks.sightings import FaceTiming, Sighting, TrackWindows
 from streamer.video.folders import is_still, media_files
-from streamer.video.hops import Break, Hop, Notice
+from streamer.video.hops import Hop
 
 _MOST_WINDOWS, _MOST_PHOTOS = 50, 200
 
@@ -83,15 +83,11 @@ class Framing(NamedTuple):
             return None if flaw or (self.identifying and not sighting.is_alone) else crop
 
         stream, drawn = TrackWindows(self.timing, {}, usable), Drawn[list[Pixels]](_MOST_WINDOWS)
-        for footage in item_footage(item, {self.timing.hop: self.timing.views}):
-            if isinstance(footage, Notice):
-                faults.append(damage_message(item.path, footage.detail, footage.start))
-                continue
-            tracks = stream.flush() if isinstance(footage, Break) else stream.push(footage)
-            for people in _by_window(tracks):
-                largest = max(people, key=lambda each: each.box[2] * each.box[3])
-                if largest.kept:
-                    drawn.offer(largest.kept)
+        for _, people in groupby(
+            item_windows(item, self.timing, stream, faults), key=lambda each: each.start
+        ):
+            if kept := max(people, key=lambda each: each.box[2] * each.box[3]).kept:
+                drawn.offer(kept)
         if self.identifying and company[True] > company[False]:
             raise _NoUse("several faces are in view; cut it to one person")
         if not drawn.kept():
@@ -103,7 +99,3 @@ class Framing(NamedTuple):
 
 class _NoUse(Exception):
     pass
-
-
-def _by_window(tracks: Iterator[TrackWindow[Pixels]]) -> Iterator[list[TrackWindow[Pixels]]]:
-    return (list(people) for _, people in groupby(tracks, key=lambda each: each.start))

@@ -14,7 +14,9 @@ class Progress:
         self.faults = 0
 
     @contextmanager
-    def stage(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
+    def stage(
+        self, title: str, total: float, in_bytes: bool = False
+    ) -> Iterator[Callable[[float], None]]:
         """Gives a function to call with each amount done."""
         yield lambda amount: None
 

@@ -6,29 +6,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from streamer.batch import people
 from streamer.batch.actions import Sequences
-from streamer.batch.dataset import Item, label_key, load_items
-from streamer.batch.describing import DescribedItems, damage_message, item_footage
-from streamer.batch.fitting import fit_labeller, judge_item
+from streamer.batch.dataset import Item, load_items
+from streamer.batch.describing import DescribedItems, item_windows
+from streamer.batch.fitting import fit_labeller, judge_item, scene_verdict
 from streamer.batch.lesson import Lesson
 from streamer.batch.progress import Progress
 from streamer.batch.splits import held_out_splits
 from streamer.batch.tuning import fine_tune
 from streamer.batch.workers import Workers
 from streamer.errors import InputError, StreamerError
-from streamer.events.types import Status, Window
-from streamer.labels import UNKNOWN
+from streamer.labels import UNKNOWN, label_key
 from streamer.learn.report import Report, Verdict
 from streamer.tasks.action import ActionLabeller, ActionRecipe
-from streamer.tasks.analyzer import Analyzer
 from streamer.tasks.cookbook import suffixes_for
 from streamer.tasks.face import FaceLabeller, FaceRecipe
 from streamer.tasks.model import Labeller, Model
+from streamer.tasks.points import point_windows
 from streamer.tasks.pose import PoseLabeller
 from streamer.tasks.recipe import Recipe
+from streamer.tasks.scene import SceneLabeller
 
 
 class _Study(NamedTuple):
@@ -41,9 +39,11 @@ class _Study(NamedTuple):
     def held_out(self, progress: Progress, least_classes: int) -> list[Verdict]:
         verdicts, splits = [], held_out_splits(self.items, least_classes)
         with progress.stage("Testing", len(splits)) as advance:
-            for split in splits:
+            for fold, split in enumerate(splits):
                 labeller = self.fit(split.train)
-                verdicts += [self.judge(labeller, number) for number in split.test]
+                verdicts += [
+                    self.judge(labeller, number)._replace(model=fold) for number in split.test
+                ]
                 advance(1)
         return verdicts
 
@@ -142,7 +142,7 @@ def examine(
             verdicts = [crops.judge(labeller, number) for number in range(len(crops.items))]
     else:
         with progress.stage("Testing", len(items)) as advance:
-            for verdict, faults in workers.map(partial(_examine_item, model), items):
+            for verdict, faults in workers.map(partial(_examine_item, labeller), items):
                 for fault in faults:
                     progress.fault(fault)
                 verdicts += [verdict] if verdict else []
@@ -152,16 +152,13 @@ def examine(
     return verdicts
 
 
-def _examine_item(model: Model, item: Item) -> tuple[Verdict | None, list[str]]:
-    analyzer = Analyzer([model], str(item.path))
+def _examine_item(labeller: SceneLabeller, item: Item) -> tuple[Verdict | None, list[str]]:
+    stream, faults = (
+        point_windows(labeller.recipe, labeller.network, labeller.encoder.summarise),
+        list[str](),
+    )
     try:
-        events = [
-            e for footage in item_footage(item, analyzer.needs) for e in analyzer.push(footage)
-        ]
+        windows = item_windows(item, labeller.recipe, stream, faults)
+        return scene_verdict(labeller, item, (window.parts for window in windows)), faults
     except InputError as error:
         return None, [str(error)]
-    windows = [event for event in events if isinstance(event, Window)]
-    scores = np.array([list(window.scores.values()) for window in windows])
-    known = np.array([window.label != UNKNOWN for window in windows])
-    faults = [damage_message(e.source, e.detail, e.start) for e in events if isinstance(e, Status)]
-    return Verdict(item.label, item.group, model.classes, scores, known), faults

@@ -131,6 +131,7 @@ def _tuned_labeller(
     if not test:
         return labeller, []
     verdicts = [judge_item(data, labeller, number) for number in test]
+    assert isinstance(labeller.classifier, LinearClassifier)
     if tested := [each for each in verdicts if each.label in labeller.classes]:
         outputs = (
             np.log([np.maximum(each.scores.mean(axis=0), 1e-30) for each in tested]) / _SOFTEST

@@ -2,12 +2,15 @@
 
 import logging
 import os
+import re
 import sys
 from concurrent.futures import BrokenExecutor
+from itertools import pairwise
 
 import typer
 
 from streamer.cli import archives, demo, doctor, gallery, monitoring, teaching
+from streamer.cli.options import DEFAULT_WEB
 from streamer.errors import InputError, StreamerError
 from streamer.processes import use_one_blas_thread
 
@@ -24,6 +27,7 @@ for command in (
     teaching.train,
     teaching.evaluate,
     archives.score,
+    archives.search,
     monitoring.watch,
     monitoring.subscribe,
     monitoring.keys,
@@ -40,13 +44,23 @@ class _StandardError(logging.Handler):
         print(text, file=sys.stderr)
 
 
+def _with_web_address(arguments: list[str]) -> list[str]:
+    """Typer has no option whose value may be left out."""
+    return [
+        f"--web={DEFAULT_WEB}"
+        if argument == "--web" and not re.fullmatch(r"[^/]*:\d+", following)
+        else argument
+        for argument, following in pairwise([*arguments, ""])
+    ]
+
+
 def run() -> None:
     use_one_blas_thread()
     log = logging.getLogger("streamer")
     log.addHandler(_StandardError())
     log.setLevel(logging.INFO)
     try:
-        app(prog_name="streamer")
+        app(_with_web_address(sys.argv[1:]), prog_name="streamer")
     except StreamerError as error:
         log.error("%s", error)
         sys.exit(1 if isinstance(error, InputError) else 2)

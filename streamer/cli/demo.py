@@ -1,81 +1,125 @@
 """`demo`."""
 
-import logging
+import contextlib
 import os
+import signal
 import tempfile
 import threading
 from pathlib import Path
 
-log = logging.getLogger(__name__)
+from streamer.cli.options import Web
 
 _CLIPS_PER_CLASS = 6
 _SHOW = [("rain", 4.0), ("snow", 4.0), ("traffic", 4.0), ("test card", 4.0)]
+_WEB_SCENES = {
+    "High Street": [("traffic", 14.0), ("rain", 9.0), ("traffic", 7.0)],
+    "Market Square": [("snow", 8.0), ("test card", 6.0), ("snow", 9.0), ("rain", 7.0)],
+}
+_WEB_ROUNDS = 4
 
 
-def demo() -> None:
+def demo(web: Web = None) -> None:
     """Show the whole thing working, with no download and no camera."""
+    from streamer.faces.detection import CASCADE, VARIABLE
+
+    os.environ.setdefault(VARIABLE, CASCADE)  # the one detector that needs no download
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        tempfile.TemporaryDirectory(prefix="streamer-demo-") as name,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
+        folder = Path(name)
+        _train(folder)
+        if web:
+            _show_dashboard(folder, web)
+        else:
+            _show_labels(folder)
+            _show_faces(folder / "face.mp4")
+    _say("\nNext, with a subfolder of clips for each class: streamer train FOLDER -o my.model")
+
+
+def _train(folder: Path) -> None:
     from streamer.batch.lesson import plan_lesson
     from streamer.batch.training import train
     from streamer.batch.workers import Workers
     from streamer.cli import footage
     from streamer.cli.display import Bars, print_report
+
+    _say(
+        f"1. Drawing synthetic footage: {_CLIPS_PER_CLASS} clips each of {', '.join(footage.CLASSES)}."
+    )
+    footage.write_classes(folder / "clips", _CLIPS_PER_CLASS, seconds=3)
+    _say("\n2. Training on it, as `streamer train` does.")
+    model = train(folder / "clips", plan_lesson(), Workers(), Bars())
+    model.save(folder / "demo.model")
+    assert model.held_out
+    print_report(model.held_out, "Held-out accuracy")
+
+
+def _show_labels(folder: Path) -> None:
+    from streamer.cli import footage
     from streamer.events.subscriber import subscribe
     from streamer.events.types import Status
     from streamer.events.writers import table_line
     from streamer.live.config import CameraConfig, Config
     from streamer.live.station import Station, load_cameras
 
-    with tempfile.TemporaryDirectory(prefix="streamer-demo-") as name:
-        names = ", ".join(footage.CLASSES)
-        clips, show = Path(name, "clips"), Path(name, "show.mp4")
-        _say(f"1. Drawing synthetic footage: {_CLIPS_PER_CLASS} clips each of {names}.")
-        footage.write_classes(clips, _CLIPS_PER_CLASS, seconds=3)
-        footage.write_clip(show, _SHOW, seed=1000)
+    scenes = ", ".join(f"{seconds:g} s of {scene}" for scene, seconds in _SHOW)
+    _say(f"\n3. Watching new footage as if it were a camera: {scenes} (never taught).")
+    footage.write_clip(show := folder / "show.mp4", _SHOW, seed=1000)
+    config = Config(
+        cameras=(CameraConfig("demo", str(show)),),
+        models=str(folder / "demo.model"),
+        publish="tcp://127.0.0.1:*",
+    )
+    with Station(config, load_cameras(config)) as station, subscribe(station.endpoint) as events:
+        _say(f"   These labels reach a ZeroMQ subscriber from {station.endpoint}:")
 
-        _say("\n2. Training on it, as `streamer train` does.")
-        model = train(clips, plan_lesson(), Workers(), Bars())
-        assert model.held_out
-        print_report(model.held_out, "Held-out accuracy")
+        def listen() -> None:
+            for event in events:
+                if event.kind == "window":
+                    _say("   " + table_line(event).decode().rstrip())
+                if isinstance(event, Status) and event.state == "offline":
+                    return
 
-        scenes = ", ".join(f"{seconds:g} s of {scene}" for scene, seconds in _SHOW)
-        _say(f"\n3. Watching new footage as if it were a camera: {scenes} (never taught).")
-        model.save(Path(name, "demo.model"))
-        camera = CameraConfig("demo", str(show), models=str(Path(name, "demo.model")))
-        config = Config(cameras=(camera,), publish="tcp://127.0.0.1:*")
-        with (
-            Station(config, load_cameras(config)) as station,
-            subscribe(station.endpoint) as events,
-        ):
-            _say(f"   These labels reach a ZeroMQ subscriber from {station.endpoint}:")
-
-            def listen() -> None:
-                for event in events:
-                    if event.kind == "window":
-                        _say("   " + table_line(event).decode().rstrip())
-                    if isinstance(event, Status) and event.state == "offline":
-                        return
-
-            listener = threading.Thread(target=listen, daemon=True)
-            listener.start()
-            while not station.done:
-                station.step()
-            listener.join(2)
-        _show_faces(Path(name, "face.mp4"))
-    _say("\nNext, with a subfolder of clips for each class: streamer train FOLDER -o my.model")
+        listener = threading.Thread(target=listen, daemon=True)
+        listener.start()
+        while not station.done:
+            station.step()
+        listener.join(2)
 
 
 def _show_faces(clip: Path) -> None:
     from streamer.cli import footage
     from streamer.events.writers import table_line
-    from streamer.faces.detection import CASCADE, VARIABLE
     from streamer.tasks.model import Model
 
-    os.environ.setdefault(VARIABLE, CASCADE)  # the one detector that needs no download
     _say("\n4. The shipped `pose` model, on scikit-image's sample portrait sliding past:")
     footage.write_frames(clip, footage.portrait_frames(seconds=4))
     for event in Model.load("pose").score(clip):
         event.source = "portrait"
         _say("   " + table_line(event).decode().rstrip())
+
+
+def _show_dashboard(folder: Path, address: str) -> None:
+    from streamer.cli import footage
+    from streamer.cli.monitoring import run_station
+    from streamer.live.config import CameraConfig, Config
+
+    _say("\n3. Drawing two minutes of new footage for three cameras. Ctrl-C ends the show early.")
+    cameras = []
+    for seed, (name, scenes) in enumerate(_WEB_SCENES.items(), 1000):
+        footage.write_clip(path := folder / f"{seed}.mp4", scenes * _WEB_ROUNDS, seed)
+        cameras.append(CameraConfig(name, str(path), models=str(folder / "demo.model")))
+    footage.write_frames(path := folder / "face.mp4", footage.portrait_frames(30 * _WEB_ROUNDS))
+    cameras.append(CameraConfig("Front door", str(path), models="pose"))
+    config = Config(
+        cameras=tuple(cameras),
+        publish="tcp://127.0.0.1:*",
+        web=address,
+        training_folder=str(folder / "clips"),
+    )
+    run_station(lambda: config, None, quiet=True)
 
 
 def _say(text: str) -> None:

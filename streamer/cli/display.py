@@ -4,45 +4,60 @@ import os
 import queue
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from streamer.batch.progress import Progress, log
 from streamer.events.types import Event
-from streamer.events.writers import Format, json_line, printable, table_line
+from streamer.events.writers import Format, clock, json_line, printable, table_line
 
 if TYPE_CHECKING:
     from streamer.learn.report import Report
 
 
 class Bars(Progress):
-    """A bar on a terminal; elsewhere a line at each quarter of the way."""
+    """A bar on a terminal; elsewhere a line now and then. `hidden` is for when results are scrolling."""
+
+    def __init__(self, hidden: bool = False) -> None:
+        super().__init__()
+        self._hidden = hidden
 
     @contextmanager
-    def stage(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
-        if not sys.stderr.isatty():
-            yield _Quarters(title, total).advance
+    def stage(
+        self, title: str, total: float, in_bytes: bool = False
+    ) -> Iterator[Callable[[float], None]]:
+        if self._hidden or not sys.stderr.isatty():
+            yield (lambda amount: None) if self._hidden else _Lines(title, total).advance
             return
         from rich import progress
         from rich.console import Console
 
-        columns = *progress.Progress.get_default_columns(), progress.TimeElapsedColumn()
+        columns = progress.Progress.get_default_columns()
+        speed = progress.TransferSpeedColumn() if in_bytes else progress.MofNCompleteColumn()
         with progress.Progress(
-            *columns, console=Console(stderr=True), redirect_stdout=False
+            *columns, speed, console=Console(stderr=True), redirect_stdout=False
         ) as bar:
             task = bar.add_task(title, total=total)
             yield lambda amount: bar.advance(task, amount)
 
 
-class _Quarters:
+class _Lines:
     def __init__(self, title: str, total: float) -> None:
         self._title, self._total, self._done = title, total or 1, 0.0
+        self._began = self._last = time.monotonic()
 
     def advance(self, amount: float) -> None:
-        before, self._done = self._done, self._done + amount
-        if int(4 * self._done / self._total) > int(4 * before / self._total):
-            log.info("%s: %.0f%%", self._title, 100 * self._done / self._total)
+        self._done, now = self._done + amount, time.monotonic()
+        if self._done and now - self._last > max(5, (now - self._began) / 10):
+            self._last, left = now, (now - self._began) * (self._total / self._done - 1)
+            log.info(
+                "%s: %.0f%%, %s left",
+                self._title,
+                100 * self._done / self._total,
+                clock(max(left, 0)),
+            )
 
 
 def print_report(report: "Report", heading: str) -> None:

@@ -128,7 +128,7 @@ def portrait_frames(seconds: float) -> Iterator[Pixels]:
     from skimage.data import astronaut
 
     portrait = astronaut()
-    for left in np.linspace(20, 120, round(seconds * RATE)).astype(int):
+    for left in (70 - 50 * np.cos(np.arange(round(seconds * RATE)) / RATE * 0.7)).astype(int):
         yield portrait[:HEIGHT, left : left + WIDTH].copy()
 
 

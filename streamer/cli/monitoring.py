@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamer.cli.options import ConfigFile, Device, Models
+from streamer.cli.options import ConfigFile, Device, Models, Web
 from streamer.errors import StreamerError
 from streamer.labels import check_task
 
@@ -45,6 +45,10 @@ def watch(
     insecure: Annotated[
         bool, typer.Option("--insecure", help="Allow other machines in without keys.")
     ] = False,
+    web: Web = None,
+    mqtt: Annotated[
+        str | None, typer.Option(metavar="URL", help="Also keep state on this MQTT broker.")
+    ] = None,
     device: Device = None,
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Publish events without printing them.")
@@ -54,7 +58,7 @@ def watch(
     from streamer.processes import retitle
     from streamer.video.addresses import Address
 
-    if any(Address(source).name != source for source in sources or ()):
+    if any(Address(source).name != source for source in [*(sources or ()), mqtt or ""]):
         retitle("watch")  # the process list would show the password
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -64,6 +68,7 @@ def watch(
     def read() -> "Config":
         from msgspec.structs import replace
 
+        from streamer.events.mqtt import MqttConfig
         from streamer.live.config import config_of, read_config
 
         options = {
@@ -72,24 +77,27 @@ def watch(
             "journal": journal,
             "keys": keys,
             "insecure": insecure,
+            "web": web,
+            "mqtt": mqtt and MqttConfig(mqtt),
         }
         given = read_config(config) if config else config_of(sources or [])
         return replace(given, **{name: value for name, value in options.items() if value})
 
     with contextlib.suppress(KeyboardInterrupt):  # while still starting
-        raise typer.Exit(_run_station(read, device, quiet))
+        raise typer.Exit(run_station(read, device, quiet))
 
 
-def _run_station(read: "Callable[[], Config]", device: str | None, quiet: bool) -> int:
+def run_station(read: "Callable[[], Config]", device: str | None, quiet: bool) -> int:
     from streamer.cli.display import Echo
     from streamer.live.reloading import Reloader
-    from streamer.live.station import Station, load_cameras
+    from streamer.live.station import load_cameras
+    from streamer.web.opening import open_station
 
     config, stopping = read(), threading.Event()
     cameras, reloader = load_cameras(config, device), Reloader(config, read)
     with contextlib.ExitStack() as stack:
         listeners = [] if quiet else [stack.enter_context(contextlib.closing(Echo())).send]
-        station = stack.enter_context(Station(config, cameras, listeners))
+        station = stack.enter_context(open_station(config, cameras, listeners, reloader.request))
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, lambda *_: stopping.set())
         signal.signal(signal.SIGHUP, lambda *_: reloader.request())

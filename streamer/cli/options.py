@@ -17,6 +17,17 @@ Models = Annotated[
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="A TOML file of cameras.")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Use this Dask cluster instead of local cores."),
+]
+DEFAULT_WEB = "127.0.0.1:8080"
+Web = Annotated[
+    str | None,
+    typer.Option(
+        metavar="[HOST:PORT]", help=f"Serve the dashboard. [default address: {DEFAULT_WEB}]"
+    ),
+]
 Jobs = Annotated[
     int | None,
     typer.Option(

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from streamer.cli.options import Cropped, Device, Jobs, load_models
+from streamer.cli.options import Cropped, Device, Jobs, Scheduler, load_models
 from streamer.errors import StreamerError
 
 log = logging.getLogger(__name__)
@@ -55,20 +55,22 @@ def train(
     epochs: Epochs = 4,
     device: Device = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Learn your classes from clips, and print held-out accuracy."""
     from streamer.batch import training
     from streamer.batch.lesson import Tuning, plan_lesson
-    from streamer.batch.workers import local_workers
+    from streamer.batch.workers import open_workers
     from streamer.cli.display import Bars, print_report
 
     _check_destination(output)
+    data = data.absolute() if scheduler else data
     tuning = Tuning(epochs, output.with_name(f"{output.name}.checkpoint")) if finetune else None
     lesson, progress = (
         plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device),
         Bars(),
     )
-    with local_workers(jobs) as workers:
+    with open_workers(jobs, scheduler) as workers:
         model = training.train(data, lesson, workers, progress)
     model.save(output)
     if tuning:
@@ -93,22 +95,31 @@ def evaluate(
     finetune: Finetune = False,
     epochs: Epochs = 4,
     device: Device = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a page of figures and mistakes.")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Test a model, or cross-validate a recipe."""
     import msgspec
 
     from streamer.batch import training
     from streamer.batch.lesson import Tuning, plan_lesson
-    from streamer.batch.workers import local_workers
+    from streamer.batch.workers import open_workers
     from streamer.cli.display import Bars, print_report
     from streamer.learn.report import Report
 
+    if report and not (report.suffix.lower() in {".html", ".htm"} and report.parent.is_dir()):
+        raise StreamerError(f"{report}: the report must be an .html file, in a folder that exists")
     if model and (recipe or codebook or backbone or finetune):
         raise StreamerError("--model is tested as it is: leave out the options of training")
-    progress = Bars()
-    with local_workers(jobs) as workers, tempfile.TemporaryDirectory(prefix="streamer-") as scratch:
+    data, progress = data.absolute() if scheduler else data, Bars()
+    with (
+        open_workers(jobs, scheduler) as workers,
+        tempfile.TemporaryDirectory(prefix="streamer-") as scratch,
+    ):
         if model:
             verdicts = training.examine(
                 data, load_models([model], device)[0], workers, progress, cropped
@@ -117,11 +128,15 @@ def evaluate(
             tuning = Tuning(epochs, Path(scratch, "checkpoint")) if finetune else None
             lesson = plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device)
             verdicts = training.cross_validate(data, lesson, workers, progress)
-    report = Report.of(verdicts)
     if json:
-        print(msgspec.json.encode(report).decode())
+        print(msgspec.json.encode(Report.of(verdicts)).decode())
     else:
-        print_report(report, "Accuracy" if model else "Held-out accuracy")
+        print_report(Report.of(verdicts), "Accuracy" if model else "Held-out accuracy")
+    if report:
+        from streamer.web.report import write_report
+
+        subject = Path(model).name if model else f"The {recipe or task or 'fast'} recipe"
+        write_report(report, f"{subject} on {data.resolve().name}", verdicts, is_held_out=not model)
     raise typer.Exit(min(progress.faults, 1))
 
 

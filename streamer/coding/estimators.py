@@ -114,7 +114,7 @@ class RVLAD(_Coder):
 
     def transform(self, sets: Sequence[ArrayLike]) -> Floats:
         codes = super().transform(sets)
-        return metric_named(self.metric).space(self.atoms_).in_public_order(codes)
+        return metric_named(self.metric).space(self.atoms_).in_public_order(codes)  # type: ignore[no-any-return]
 
 
 class _Reconstructing(_Coder):

@@ -51,7 +51,7 @@ class LocalCoder:
 
 
 def nearest_atom(metric: Metric[Any], atoms: Points, points: Points) -> Floats:
-    return metric.nearest(points, atoms)[0][:, None] == np.arange(len(atoms))
+    return metric.nearest(points, atoms)[0][:, None] == np.arange(len(atoms))  # type: ignore[no-any-return]
 
 
 def ridge_weights(
@@ -62,7 +62,7 @@ def ridge_weights(
     def solve(grams: Floats) -> Floats:
         grams += penalty * np.eye(grams.shape[1])
         weights = symmetric.inverses(grams).sum(axis=1)
-        return weights / weights.sum(axis=1, keepdims=True)
+        return weights / weights.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
     return _solved(metric, atoms, points, neighbours, solve)
 

@@ -63,7 +63,7 @@ class _SpectralFunction(torch.autograd.Function):
 
 def _of_ridged(matrices: Tensor, alpha: Tensor | None) -> Tensor:
     ridge = RIDGE * torch.eye(matrices.shape[-1], dtype=matrices.dtype, device=matrices.device)
-    return _SpectralFunction.apply(matrices + ridge, alpha, RIDGE / 2)
+    return _SpectralFunction.apply(matrices + ridge, alpha, RIDGE / 2)  # type: ignore[no-any-return]
 
 
 class MatrixRoot(nn.Module):

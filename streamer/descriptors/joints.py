@@ -1,6 +1,6 @@
 """Features of a skeleton's joints, as the rows of a sample."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def joint_sample(joints: Floats, features: tuple[JointFeature, ...], smoothing: 
     joints = np.pad(joints, ((0, max(3 - len(joints), 0)), (0, 0), (0, 0)), "edge")
     joints = gaussian_filter1d(joints, smoothing, axis=0, mode="nearest") if smoothing else joints
     raw, time = joints.reshape(len(joints), -1), np.linspace(-1, 1, len(joints))
-    velocity = np.gradient(raw, axis=0)
+    velocity: Any = np.gradient(raw, axis=0)
     blocks = {
         "position": _balanced((joints - joints.mean(axis=1, keepdims=True)).reshape(raw.shape)),
         "velocity": _balanced(velocity),

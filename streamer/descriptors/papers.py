@@ -91,7 +91,7 @@ class PlainCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="plain-cova
 
         def floored(values: Floats) -> Floats:
             # Points are kept in single precision, which must leave them positive definite.
-            return np.maximum(values, np.maximum(self.floor, 1e-5 * values[:, -1:]))  # type: ignore[no-any-return]
+            return np.maximum(values, np.maximum(self.floor, 1e-5 * values[:, -1:]))
 
         return of_eigenvalues(floored, covariances).astype(np.float32)
 

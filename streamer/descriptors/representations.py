@@ -27,7 +27,7 @@ class Representation(
 
     def _unit(self, sample: Floats) -> Floats:
         raw = self._raw(sample)
-        return raw / (np.trace(raw) / len(raw) or 1)  # type: ignore[no-any-return]
+        return raw / (np.trace(raw) / len(raw) or 1)
 
 
 class Covariance(Representation, frozen=True, tag="cov"):
@@ -78,7 +78,7 @@ class PolynomialKernel(_Kernel, frozen=True, tag="pol"):
 
     def _raw(self, sample: Floats) -> Floats:
         products = self._products(sample)
-        return products * (1 + products) ** (self.degree - 1)
+        return products * (1 + products) ** (self.degree - 1)  # type: ignore[no-any-return]
 
 
 AnyRepresentation: TypeAlias = Covariance | InverseCovariance | Sice | RbfKernel | PolynomialKernel

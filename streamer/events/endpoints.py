@@ -52,11 +52,11 @@ def bind(socket: zmq.Socket[bytes], endpoint: str, keys: Path | None) -> str:
     try:
         socket.bind(endpoint.replace("://localhost:", "://127.0.0.1:"))
     except zmq.ZMQError as error:
-        causes = {
+        causes: dict[int | None, str] = {
             zmq.EADDRINUSE: "the port is in use",
             zmq.EINVAL: f"expected an endpoint such as {DEFAULT_ENDPOINT}",
         }
-        cause = causes.get(error.errno, zmq.strerror(error.errno or 0).lower())  # type: ignore[arg-type]
+        cause = causes.get(error.errno, zmq.strerror(error.errno or 0).lower())
         raise StreamerError(f"{endpoint}: cannot publish there: {cause}") from None
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)
 

@@ -100,11 +100,15 @@ def timestamp(unix_time: float | None) -> str | None:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def new_run() -> str:
+    return secrets.token_hex(3)
+
+
 class Numbering:
     """Stamps the events of one run, counting within each topic."""
 
-    def __init__(self) -> None:
-        self.run = secrets.token_hex(3)
+    def __init__(self, run: str | None = None) -> None:
+        self.run = run or new_run()
         self._counts: Counter[tuple[str, str]] = Counter()
 
     def stamp(self, event: E) -> E:

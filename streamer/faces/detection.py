@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -46,11 +47,12 @@ Detector: TypeAlias = Callable[[Pixels], list[Face]]
 
 def detector() -> Detector:
     """The one that STREAMER_FACE_DETECTOR names: a YuNet file, its folder, or `cascade`."""
-    return _detector(os.environ.get(VARIABLE, ""))
+    return _detector(os.environ.get(VARIABLE, ""), threading.get_ident())
 
 
 @cache
-def _detector(choice: str) -> Detector:
+def _detector(choice: str, thread: int) -> Detector:
+    """One for each thread, since OpenCV's networks cannot be shared."""
     cv2.setNumThreads(1)  # cores are filled with files and cameras
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     if choice.lower() == CASCADE:

@@ -184,7 +184,7 @@ class FlatMetric(Metric[P]):
             np.take_along_axis(self.accurate_squared_distances(points, atoms), index, axis=1) / 2
         )
         between = self.accurate_squared_distances(atoms, atoms) / 2
-        return halves[:, :, None] + halves[:, None] - between[index[:, :, None], index[:, None]]
+        return halves[:, :, None] + halves[:, None] - between[index[:, :, None], index[:, None]]  # type: ignore[no-any-return]
 
     def means(self, points: P, index: Integers, count: int) -> P:
         return self.from_coordinates(group_means(self.coordinates(points), index, count), points)

@@ -133,7 +133,7 @@ def stein_kernel(X: ArrayLike, Y: ArrayLike, theta: float = 1.0) -> Floats:
     """exp(−θδ²) between SPD matrices (n, d, d) and (k, d, d), of shape (n, k)."""
     squared = distances(X, Y, "stein") ** 2
     stein.check_theta(theta, np.shape(X)[1])
-    return np.exp(-theta * squared)
+    return np.exp(-theta * squared)  # type: ignore[no-any-return]
 
 
 class DiscriminativeSteinKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]

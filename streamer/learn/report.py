@@ -1,6 +1,7 @@
 """How well a model did on items that it had not seen."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import msgspec
@@ -21,6 +22,12 @@ class Verdict(NamedTuple):
     scores: Floats
     """Shape (windows, classes). An item with no windows, such as one with no face, is wrong."""
     known: Mask
+    place: tuple[str, float, float] = "", 0, 0
+    """The item's path, start and end."""
+    shares: Mapping[str, Floats] = {}
+    """Each channel's part of the logits, where the classifier is linear."""
+    model: int = 0
+    """The same for verdicts of the same model."""
 
     @property
     def top(self) -> str:

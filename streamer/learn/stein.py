@@ -69,7 +69,7 @@ class Spectra:
 def _alignment(kernel: Floats, labels: Integers) -> tuple[float, Floats]:
     ideal = np.where(labels[:, None] == labels, 1.0, -1.0) / len(labels)
     norm = np.linalg.norm(kernel)
-    value = np.vdot(kernel, ideal) / norm
+    value = float(np.vdot(kernel, ideal) / norm)
     return -value, value * kernel / norm**2 - ideal / norm
 
 

@@ -3,39 +3,56 @@
 import os
 import signal
 import threading
-from itertools import takewhile
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import zmq
 
-from streamer.live.wire import Captured, Sender
+from streamer.live.booth import Booth
+from streamer.live.wire import PATIENCE, Captured, Sender
 from streamer.processes import Vitals
 from streamer.video.addresses import Address
 from streamer.video.cameras import live_frames
-from streamer.video.hops import Crop, Hop, Needs
+from streamer.video.frames import Frame
+from streamer.video.hops import Break, Crop, Needs, Notice
+from streamer.video.recent import Recent
 from streamer.video.sampling import cut_into_hops
 
 _BACKLOG = 8
-_PATIENCE = 3600.0
 
 
-def capture(
-    vitals: Vitals,
-    name: str,
-    address: Address,
-    crop: Crop | None,
-    stagger: float,
-    needs: Needs,
-    destination: str,
-) -> None:
+class Orders(NamedTuple):
+    name: str
+    address: Address
+    crop: Crop | None
+    needs: Needs
+    stagger: float
+    keeps_recent: bool
+    destination: str
+    booth: str
+
+
+def capture(vitals: Vitals, orders: Orders) -> None:
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     os.nice(5)  # under overload, finishing what was decoded comes before decoding more
-    outbox = Sender(destination, _BACKLOG)
+    outbox, recent = (
+        Sender(orders.destination, _BACKLOG),
+        Recent(orders.crop) if orders.keeps_recent else None,
+    )
+    booth = Booth(orders.booth, orders.address, orders.crop, recent)
     vitals.started = True
-    frames = takewhile(lambda _: not stopping.is_set(), live_frames(address, vitals, crop, stagger))
-    for footage in cut_into_hops(frames, needs):
-        droppable = isinstance(footage, Hop) and not address.path
-        outbox.forward(Captured(name, footage, droppable), vitals)
-    vitals.allow(_PATIENCE)
+
+    def frames() -> Iterator[Frame | Break | Notice]:
+        for item in live_frames(orders.address, vitals, orders.crop, orders.stagger, recent):
+            if stopping.is_set():
+                return
+            if isinstance(item, Frame):
+                booth.latest, vitals.frames = item, vitals.frames + 1
+            yield item
+
+    for footage in cut_into_hops(frames(), orders.needs):
+        outbox.forward(Captured(orders.name, footage, not orders.address.path), vitals)
+    vitals.allow(PATIENCE)
     outbox.close()
     zmq.Context.instance().term()

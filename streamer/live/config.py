@@ -9,6 +9,7 @@ from urllib.parse import quote
 import msgspec
 
 from streamer.errors import StreamerError
+from streamer.events.mqtt import MqttConfig
 from streamer.events.types import DEFAULT_ENDPOINT
 from streamer.userfiles import read_toml
 from streamer.video.addresses import Address
@@ -48,6 +49,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     insecure: bool = False
     journal: _Text | None = None
     journal_megabytes: Annotated[int, msgspec.Meta(ge=1)] = 1024
+    web: _Text | None = None
+    training_folder: _Text | None = None
+    mqtt: MqttConfig | None = None
 
     def __post_init__(self) -> None:
         names = [camera.name for camera in self.cameras]
@@ -99,6 +103,11 @@ def read_config(path: Path) -> Config:
         config,
         cameras=tuple(map(resolved, config.cameras)),
         models=models(config.models),
+        training_folder=config.training_folder and beside(config.training_folder),
+        mqtt=config.mqtt
+        and msgspec.structs.replace(
+            config.mqtt, url=_with_variables(config.mqtt.url, f"{path}: mqtt")
+        ),
         keys=config.keys and beside(config.keys),
         journal=config.journal and beside(config.journal),
     )

@@ -1,10 +1,13 @@
 """The encoder process: the hops of some cameras in, their events out."""
 
 from streamer.live.stage import Stage, read_model
-from streamer.live.wire import Analyzed, Captured, Plan, Sender
+from streamer.live.wire import Analyzed, Captured, Plan, Sender, is_late
 from streamer.tasks.analyzer import Analyzer
 from streamer.tasks.model import Model
-from streamer.video.hops import Hop
+from streamer.video.hops import Break, Footage, Hop
+
+_GRACE = 0.2
+"""Seconds for analysing a hop that was only just in time."""
 
 
 class Encoder(Stage):
@@ -24,7 +27,7 @@ class Encoder(Stage):
         self._models = {key: (self._models | fresh)[key] for key in plan.models}
         for camera, (keys, _) in list(self._analyzers.items()):
             if plan.cameras.get(camera) != keys:
-                self._outbox.send(Analyzed(camera, self._analyzers.pop(camera)[1].flush()))
+                self._push(self._analyzers.pop(camera)[1], Break(), is_live=False)
         for camera, keys in plan.cameras.items():
             if camera not in self._analyzers:
                 self._analyzers[camera] = (
@@ -35,13 +38,21 @@ class Encoder(Stage):
     def handle(self, message: Captured) -> None:
         if message.camera not in self._analyzers or message.is_stale:
             return
-        footage, analyzer, seen = message.footage, self._analyzers[message.camera][1], None
+        footage, analyzer = message.footage, self._analyzers[message.camera][1]
         if isinstance(footage, Hop):
             if not analyzer.can_use(footage):
                 return
-            if footage.length == min(analyzer.needs) and not footage.leads_in:
-                seen = footage.start, footage.end
-        self._outbox.send(Analyzed(message.camera, analyzer.push(footage), seen))
+            if not analyzer.continues_with(footage):
+                self._push(analyzer, Break(), message.is_live)
+        self._push(analyzer, footage, message.is_live)
+
+    def _push(self, analyzer: Analyzer, footage: Footage, is_live: bool) -> None:
+        before, events, window = analyzer.latest, analyzer.push(footage), analyzer.latest
+        if window is None or window == before:
+            if events:
+                self._outbox.send(Analyzed(analyzer.source, events))
+        elif not (is_live and is_late(window[2], _GRACE)):  # else the ledger will report the gap
+            self._outbox.send(Analyzed(analyzer.source, events, window[:2]))
 
     def finish(self) -> None:
         self.follow(Plan({}, {}, {}))

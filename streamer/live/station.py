@@ -10,12 +10,13 @@ from typing import Self
 from streamer.deep.devices import use_device
 from streamer.errors import StreamerError
 from streamer.events.journal import Journal
+from streamer.events.mqtt import MqttBridge
 from streamer.events.publisher import Publisher
 from streamer.events.segments import Smoother
-from streamer.events.types import Event, Numbering, Status, topic_prefix
+from streamer.events.types import Event, Numbering, Segment, Status, topic_prefix
 from streamer.live.config import Config
 from streamer.live.ledger import Ledger
-from streamer.live.supervisor import Camera, Supervisor
+from streamer.live.supervisor import Camera, Post, Supervisor
 from streamer.tasks.analyzer import Analyzer
 from streamer.tasks.model import Model
 from streamer.video.files import VideoFile
@@ -58,7 +59,8 @@ class Station:
     ) -> None:
         self._numbering, self._smoother, self._listeners = Numbering(), Smoother(), list(listeners)
         self._files = {camera.name for camera in cameras if camera.address.path}
-        self.met_damaged_file = False
+        self.met_damaged_file, self.last_step = False, time.monotonic()
+        self._mqtt = None
         self._next_heartbeat, self._next_greeting = time.monotonic() + _HEARTBEAT, 0.0
         self._newcomers: set[bytes] = set()
         self._journal, self._journal_fault = None, ""
@@ -70,8 +72,13 @@ class Station:
                     Path(config.journal), config.journal_megabytes << 20, self._publisher
                 )
                 self._listeners.append(stack.enter_context(closing(self._journal)).send)
+            if config.mqtt:
+                self._mqtt = stack.enter_context(closing(MqttBridge(config.mqtt)))
+                self._listeners.append(self._mqtt.send)
             prepare(cameras)
-            self._supervisor = stack.enter_context(closing(Supervisor(cameras, self._announce)))
+            self._supervisor = stack.enter_context(
+                closing(Supervisor(cameras, self._announce, bool(config.training_folder)))
+            )
             self._resources = stack.pop_all()
         self._supervisor.wake_for(self._publisher.socket)
         self.endpoint = self._publisher.endpoint
@@ -87,6 +94,21 @@ class Station:
         """Every source was a file, and has been played."""
         return self._supervisor.done
 
+    @property
+    def posts(self) -> list[Post]:
+        """The cameras being watched. Safe to read from another thread."""
+        return list(self._supervisor.posts.values())
+
+    def post(self, name: str) -> Post | None:
+        return self._supervisor.posts.get(name)
+
+    def booth_of(self, post: Post) -> str:
+        return self._supervisor.booth_of(post.camera.name)
+
+    def listen(self, listener: Callable[[Event], None]) -> None:
+        """It is called with every event, and must not block."""
+        self._listeners.append(listener)
+
     def assign(self, cameras: list[Camera]) -> None:
         self._files = {camera.name for camera in cameras if camera.address.path}
         self._supervisor.assign(cameras)
@@ -95,7 +117,7 @@ class Station:
         """Do what is due. Returns within a twentieth of a second."""
         self._supervisor.step()
         self._newcomers |= self._publisher.new_subscriptions()
-        now = time.monotonic()
+        now = self.last_step = time.monotonic()
         if now >= self._next_heartbeat:
             self._next_heartbeat = now + _HEARTBEAT
             self._newcomers.add(b"")
@@ -105,13 +127,13 @@ class Station:
                 set(),
                 now + _GREETING,
             )
-            for ledger in self._supervisor.ledgers:
+            for ledger in (post.ledger for post in self.posts):
                 if (topic_prefix(ledger.source) + b"status/").startswith(prefixes):
                     self._send_heartbeat(ledger)
         if self._journal and (fault := self._journal.fault or "") != self._journal_fault:
             self._journal_fault = fault
-            for ledger in self._supervisor.ledgers if fault else ():
-                self._announce(ledger.status("damaged", f"the journal: {fault}"))
+            for post in self.posts if fault else ():
+                self._announce(post.ledger.status("damaged", f"the journal: {fault}"))
 
     def _send_heartbeat(self, ledger: Ledger) -> None:
         for segment in self._smoother.expire(ledger.source, ledger.seen_until):
@@ -122,7 +144,10 @@ class Station:
 
     def _announce(self, event: Event) -> None:
         segments = list(self._smoother.follow(event))
-        for each in [*segments, event] if isinstance(event, Status) else [event, *segments]:
+        ordered: list[Event] = (
+            [*segments, event] if isinstance(event, Status) else [event, *segments]
+        )
+        for each in ordered:
             self._send(each)
         if isinstance(event, Status):
             self.met_damaged_file |= event.state == "damaged" and event.source in self._files
@@ -132,3 +157,5 @@ class Station:
         self._publisher.send(self._numbering.stamp(event))
         for listener in self._listeners:
             listener(event)
+        if self._mqtt and isinstance(event, Segment):
+            self._mqtt.show(event.source, self._smoother.current(event.source))

@@ -1,5 +1,6 @@
 """The parent of a `watch`: it starts and tends the other processes, and alone announces events."""
 
+import hashlib
 import io
 import logging
 import tempfile
@@ -11,6 +12,7 @@ from typing import Self
 import zmq
 
 from streamer.events.types import Event, Window
+from streamer.live.capture import Orders
 from streamer.live.children import Child
 from streamer.live.ledger import Ledger
 from streamer.live.wire import Analyzed, Plan, Receiver, Sender
@@ -62,7 +64,7 @@ class _Slot:
         )
         self._sender: Sender | None = None
 
-    def send_plan(self, posts: list["_Post"]) -> None:
+    def send_plan(self, posts: list["Post"]) -> None:
         files = {}
         for model in {model for post in posts for model in post.camera.models}:
             model.write(file := io.BytesIO())
@@ -79,7 +81,7 @@ class _Slot:
 
 
 @dataclass
-class _Post:
+class Post:
     """A camera being watched."""
 
     camera: Camera
@@ -93,8 +95,10 @@ class _Post:
 class Supervisor:
     """Call `step` until `done`, then `close`. Every event goes to `announce`."""
 
-    def __init__(self, cameras: Iterable[Camera], announce: Callable[[Event], None]) -> None:
-        self._announce = announce
+    def __init__(
+        self, cameras: Iterable[Camera], announce: Callable[[Event], None], keeps_recent: bool
+    ) -> None:
+        self._announce, self._keeps_recent = announce, keeps_recent
         self._folder = tempfile.TemporaryDirectory(prefix="streamer-")  # only its owner can enter
         self._endpoint = f"ipc://{self._folder.name}/events"
         self._inbox: Receiver[Analyzed] = Receiver(self._endpoint, Analyzed, backlog=10_000)
@@ -102,20 +106,16 @@ class Supervisor:
         self._poller.register(self._inbox.socket, zmq.POLLIN)
         self._inference = _Slot("inference", f"ipc://{self._folder.name}/deep", self._endpoint)
         self._encoders: list[_Slot] = []
-        self._posts: dict[str, _Post] = {}
+        self.posts: dict[str, Post] = {}
         self._next_round = 0.0
         self.assign(cameras)
-
-    @property
-    def ledgers(self) -> list[Ledger]:
-        return [post.ledger for post in self._posts.values()]
 
     @property
     def done(self) -> bool:
         """Every source was a file, and has been played."""
         return all(
             post.ended and (post.ledger.closed or time.monotonic() > post.ended + _LAST_WORDS)
-            for post in self._posts.values()
+            for post in self.posts.values()
         )
 
     def wake_for(self, socket: zmq.Socket[bytes]) -> None:
@@ -125,30 +125,33 @@ class Supervisor:
     def assign(self, cameras: Iterable[Camera]) -> None:
         """Watch these cameras from now on. One is interrupted only if its capture must change."""
         wanted = {camera.name: camera for camera in cameras}
-        for name in self._posts.keys() - wanted.keys():
-            post = self._posts.pop(name)
+        for name in self.posts.keys() - wanted.keys():
+            post = self.posts.pop(name)
             post.capture.kill()
             self._report_offline(post, "no longer watched")
         for number, (name, camera) in enumerate(wanted.items()):
-            known = self._posts.get(name)
+            known = self.posts.get(name)
             route = [self._inference] * any(model.labeller.network for model in camera.models)
             route.append(known.route[-1] if known else self._least_busy_encoder())
             if known is None:
-                self._posts[name] = _Post(
-                    camera, route, _capture(camera, route[0], number), Ledger(name)
+                self.posts[name] = Post(
+                    camera, route, self._capture(camera, route[0], number), Ledger(name)
                 )
                 continue
             if not known.camera.captures_like(camera):
                 known.capture.kill()
-                known.capture, known.ended = _capture(camera, route[0], number, known.capture), None
+                known.capture, known.ended = (
+                    self._capture(camera, route[0], number, known.capture),
+                    None,
+                )
                 self._report_offline(known, "its settings changed")
             known.camera, known.route = camera, route
         for slot in self._inference, *self._encoders:
             if slot.child.running:
                 slot.send_plan(self._served_by(slot))
 
-    def _served_by(self, slot: _Slot) -> list[_Post]:
-        return [post for post in self._posts.values() if slot in post.route]
+    def _served_by(self, slot: _Slot) -> list[Post]:
+        return [post for post in self.posts.values() if slot in post.route]
 
     def _least_busy_encoder(self) -> _Slot:
         if len(self._encoders) < usable_cores() and all(map(self._served_by, self._encoders)):
@@ -168,7 +171,7 @@ class Supervisor:
         for _ in range(1000):
             if (message := self._inbox.receive(0)) is None:
                 return
-            if post := self._posts.get(message.camera):
+            if post := self.posts.get(message.camera):
                 for event in post.ledger.enter(message.events, message.seen):
                     self._announce(post.camera.place_in_frame(event))
 
@@ -184,19 +187,19 @@ class Supervisor:
                 slot.send_plan(posts)
 
     def _tend_captures(self) -> None:
-        for post in self._posts.values():
+        for post in self.posts.values():
             if post.camera.address.path and post.capture.succeeded:
                 post.ended = post.ended or time.monotonic()
             elif fault := post.capture.check():
                 self._report_offline(post, f"the capture process {fault}")
         # A few at a time: that spares the running cameras, and staggers the hops of the new ones.
-        if sum(post.capture.starting for post in self._posts.values()) < usable_cores():
-            due = (post for post in self._posts.values() if post.capture.due)
+        if sum(post.capture.starting for post in self.posts.values()) < usable_cores():
+            due = (post for post in self.posts.values() if post.capture.due)
             waiting = (post for post in due if all(slot.child.ready for slot in post.route))
             if first := next(waiting, None):
                 first.capture.start()
 
-    def _report_offline(self, post: _Post, cause: str) -> None:
+    def _report_offline(self, post: Post, cause: str) -> None:
         for event in post.ledger.enter([post.ledger.status("offline", cause)], None):
             self._announce(event)
 
@@ -204,13 +207,13 @@ class Supervisor:
         """Label what has been captured, and end every process."""
         stopped = time.monotonic()
         try:
-            self._stop([post.capture for post in self._posts.values()], _CAPTURE_FLUSH)
+            self._stop([post.capture for post in self.posts.values()], _CAPTURE_FLUSH)
             self._stop([self._inference.child], _STAGE_FLUSH)
             self._stop([encoder.child for encoder in self._encoders], _STAGE_FLUSH)
-            for post in self._posts.values():
+            for post in self.posts.values():
                 if post.capture.vitals.epoch and not post.camera.address.path:
                     reached = stopped - post.capture.vitals.epoch
-                    for event in post.ledger.gap_until(reached, least=1.0):
+                    for event in post.ledger.gap_until(reached, least=0.25):
                         self._announce(event)
                 if not post.ledger.closed:
                     self._report_offline(post, "watch has stopped")
@@ -231,11 +234,30 @@ class Supervisor:
             child.kill()
         self._relay()
 
+    def booth_of(self, name: str) -> str:
+        """Where a camera's capture process takes requests."""
+        return f"ipc://{self._folder.name}/{hashlib.sha256(name.encode()).hexdigest()[:12]}"
 
-def _capture(camera: Camera, destination: _Slot, number: int, before: Child | None = None) -> Child:
-    needs, vitals = needs_of(camera.models), before.vitals if before else None
-    stagger = number * _GOLDEN_RATIO % 1 * min(*needs, 1)  # evenly spread, however many there are
-    arguments = camera.name, camera.address, camera.crop, stagger, needs, destination.inbox
-    return Child(
-        f"capture {camera.name}", "streamer.live.capture:capture", *arguments, vitals=vitals
-    )
+    def _capture(
+        self, camera: Camera, destination: _Slot, number: int, before: Child | None = None
+    ) -> Child:
+        needs, name = needs_of(camera.models), camera.name
+        stagger = (
+            number * _GOLDEN_RATIO % 1 * min(*needs, 1)
+        )  # evenly spread, however many there are
+        orders = Orders(
+            name,
+            camera.address,
+            camera.crop,
+            needs,
+            stagger,
+            self._keeps_recent,
+            destination.inbox,
+            self.booth_of(name),
+        )
+        return Child(
+            f"capture {name}",
+            "streamer.live.capture:capture",
+            orders,
+            vitals=before.vitals if before else None,
+        )

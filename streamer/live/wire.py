@@ -14,7 +14,7 @@ from streamer.video.hops import Footage, Hop
 M = TypeVar("M")
 
 _MOST_WAIT = 1.4
-_PATIENCE = 3600.0
+PATIENCE = 3600.0
 
 
 class Captured(msgspec.Struct, array_like=True):
@@ -22,13 +22,21 @@ class Captured(msgspec.Struct, array_like=True):
 
     camera: str
     footage: Footage
-    droppable: bool
+    is_live: bool
+    """From a camera, which cannot wait as a file can."""
+
+    @property
+    def droppable(self) -> bool:
+        return self.is_live and isinstance(self.footage, Hop)
 
     @property
     def is_stale(self) -> bool:
         """A camera's hop that has waited too long makes way for newer ones."""
-        arrived = self.footage.arrived if isinstance(self.footage, Hop) else None
-        return self.droppable and time.time() - (arrived or 0) > _MOST_WAIT
+        return self.is_live and isinstance(self.footage, Hop) and is_late(self.footage.arrived)
+
+
+def is_late(arrived: float | None, grace: float = 0) -> bool:
+    return time.time() - (arrived or 0) > _MOST_WAIT + grace
 
 
 class Plan(msgspec.Struct, array_like=True):
@@ -73,7 +81,7 @@ class Sender:
         if not self._socket.poll(0, zmq.POLLOUT):
             if message.droppable:
                 return
-            vitals.allow(_PATIENCE)
+            vitals.allow(PATIENCE)
         self.send(message)
 
     def discard(self) -> None:

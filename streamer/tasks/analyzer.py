@@ -54,14 +54,23 @@ class Analyzer:
             can_describe(each.recipe.views, each.network, slabs) for each in labellers
         )
 
+    def continues_with(self, hop: Hop) -> bool:
+        """False where hops were dropped, which no window may span."""
+        return self._last_hops.get(hop.length, hop.index - 1) == hop.index - 1
+
+    @property
+    def latest(self) -> tuple[float, float, float | None] | None:
+        """The start, end and arrival of the window that closed last."""
+        spans = (stream.windows.latest for _, stream in self._streams)
+        return max(filter(None, spans), key=lambda span: (span[1], -span[0]), default=None)
+
     def push(self, footage: Footage) -> list[Event]:
         if isinstance(footage, Break):
             return self.flush()
         if not isinstance(footage, Hop):
             state, detail, start, end = footage.state, footage.detail, footage.start, footage.end
             return [Status(source=self.source, state=state, detail=detail, start=start, end=end)]
-        follows = self._last_hops.get(footage.length, footage.index - 1) == footage.index - 1
-        events = [] if follows else self.flush()  # hops were dropped, and no window spans them
+        events = [] if self.continues_with(footage) else self.flush()
         self._last_hops[footage.length] = footage.index
         streams = [
             pair for pair in self._streams if pair[0].video_labeller.recipe.hop == footage.length
@@ -109,15 +118,19 @@ def window_event(
     return window
 
 
-def analyze_file(models: Sequence["Model"], source: str) -> Iterator[Event]:
+def is_skeleton(models: Sequence["Model"], path: Path) -> bool:
     """Skeleton files are for the action models, and all others for the rest, if there are both."""
-    path = Path(source)
-    actions = [
-        (model, model.labeller) for model in models if isinstance(model.labeller, ActionLabeller)
-    ]
-    if actions and (len(actions) == len(models) or path.suffix.lower() in skeletons.SUFFIXES):
-        for model, labeller in actions:
-            yield from (window_event(model, finding, source) for finding in labeller.findings(path))
+    actions = [model.task == "action" for model in models]
+    return any(actions) and (all(actions) or path.suffix.lower() in skeletons.SUFFIXES)
+
+
+def analyze_file(models: Sequence["Model"], source: str, path: Path) -> Iterator[Event]:
+    if is_skeleton(models, path):
+        for model in models:
+            if isinstance(model.labeller, ActionLabeller):
+                yield from (
+                    window_event(model, each, source) for each in model.labeller.findings(path)
+                )
         return
     analyzer = Analyzer([model for model in models if model.task != "action"], source)
     with VideoFile(path) as video:

@@ -42,6 +42,7 @@ class Model:
         self, labeller: Labeller, held_out: Report | None = None, name: str = "model"
     ) -> None:
         self.labeller, self.name = labeller, name
+        self.path: Path | None = None
         self.held_out = held_out
         """How the recipe did on items that it was not trained on."""
 
@@ -64,7 +65,7 @@ class Model:
         if manifest.descriptor_versions != manifest.labeller.descriptor_versions:
             raise StreamerError(f"{path}: made with the descriptors of a newer streamer; upgrade")
         model = cls(manifest.labeller, manifest.held_out, path.stem)
-        model.fingerprint = manifest.fingerprint
+        model.fingerprint, model.path = manifest.fingerprint, path
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -110,5 +111,5 @@ class Model:
 
         Raises InputError if there is no video to be had from the file.
         """
-        events = analyze_file([self], os.fspath(path))
+        events = analyze_file([self], os.fspath(path), Path(path))
         return map(Numbering().stamp, events)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import msgspec
 import numpy as np
 
-from streamer.arrays import Floats, Mask
+from streamer.arrays import Floats
 from streamer.deep.network import Network
 from streamer.descriptors.sequences import DeepFeatures
 from streamer.labels import UNKNOWN
@@ -69,13 +69,12 @@ class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_fie
         pairs = zip(self.recipe.channels, self.codebooks, strict=True)
         return Encoder([Channel(spec, codebook) for spec, codebook in pairs])
 
-    def judge(self, hops: list[HopSummaries]) -> tuple[Floats, Mask]:
-        """The score of each class for a window, and whether the window is of any of them."""
-        codes, profile = self.encoder.encode(hops)
+    def judge(self, codes: list[Floats], profile: Floats) -> tuple[Floats, bool]:
+        """The score of each class for an encoded window, and whether it is of any of them."""
         probabilities = self.classifier.probabilities(np.concatenate(codes))
         familiar = self.novelty.strangeness(profile[None])[0] <= 1
         count = len(self.classes)
-        return probabilities[:count], familiar & (probabilities.argmax() < count)
+        return probabilities[:count], bool(familiar and probabilities.argmax() < count)
 
     @property
     def descriptor_versions(self) -> tuple[int, ...]:
@@ -95,15 +94,15 @@ class SceneStream:
 
     def __init__(self, labeller: SceneLabeller) -> None:
         self._labeller = labeller
-        self._windows = point_windows(labeller.recipe, labeller.network, labeller.encoder.summarise)
+        self.windows = point_windows(labeller.recipe, labeller.network, labeller.encoder.summarise)
 
     def push(self, hop: Hop) -> Iterator[Finding]:
-        return map(self._finding, self._windows.push(hop))
+        return map(self._finding, self.windows.push(hop))
 
     def flush(self) -> Iterator[Finding]:
-        return map(self._finding, self._windows.flush())
+        return map(self._finding, self.windows.flush())
 
     def _finding(self, window: Span[HopSummaries]) -> Finding:
-        scores, known = self._labeller.judge(window.parts)
+        scores, known = self._labeller.judge(*self._labeller.encoder.encode(window.parts))
         label = self._labeller.classes[scores.argmax()] if known else UNKNOWN
         return Finding(window.start, window.end, window.arrived, label, scores)

@@ -123,15 +123,15 @@ class TrackWindows(Generic[T]):
         if (key := (recipe.hop, recipe.view)) not in lookouts:
             lookouts[key] = Lookout(recipe.view)
         self._lookout, self._rate = lookouts[key], recipe.rate
-        self._windows = WindowStream(recipe.hops_per_window, _Watcher(self._lookout, describe))
+        self.windows = WindowStream(recipe.hops_per_window, _Watcher(self._lookout, describe))
 
     def push(self, hop: Hop) -> Iterator[TrackWindow[T]]:
-        for window in self._windows.push(hop):
+        for window in self.windows.push(hop):
             yield from self._by_track(window)
 
     def flush(self) -> Iterator[TrackWindow[T]]:
         self._lookout.tracker.reset()
-        for window in self._windows.flush():
+        for window in self.windows.flush():
             yield from self._by_track(window)
 
     def _by_track(self, window: Span[list[Seen[T]]]) -> Iterator[TrackWindow[T]]:
@@ -157,6 +157,7 @@ class TrackStream(Generic[T]):
         classes: list[str],
         judge: Callable[[list[T]], tuple[Floats, bool]],
     ) -> None:
+        self.windows = windows.windows
         self._windows, self._classes, self._judge = windows, classes, judge
 
     def push(self, hop: Hop) -> Iterator[Finding]:

@@ -43,6 +43,8 @@ class WindowStream(Generic[T]):
         self._parts: deque[tuple[float, T]] = deque(maxlen=hops_per_window)
         self._last: Hop | None = None
         self._start, self._covered = 0.0, True
+        self.latest: tuple[float, float, float | None] | None = None
+        """The start, end and arrival of the last window, whether or not anything was found in it."""
 
     def push(self, hop: Hop) -> Iterator[Span[T]]:
         if self._last is None:
@@ -70,4 +72,5 @@ class WindowStream(Generic[T]):
         self._last = None
 
     def _span(self, start: float, last: Hop) -> Span[T]:
-        return Span(start, last.end, last.arrived, [part for _, part in self._parts])
+        self.latest = start, last.end, last.arrived
+        return Span(*self.latest, [part for _, part in self._parts])

@@ -1,6 +1,7 @@
 """Live sources: network streams, webcams, and files played at their own pace."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
 from streamer.video.hops import Break, Crop, Notice
 from streamer.video.pace import Pace
+from streamer.video.recent import Recent
 from streamer.video.timeline import Timeline
 
 _OPEN_TIMEOUT, _READ_TIMEOUT = 12.0, 3.0
@@ -30,7 +32,11 @@ _NETWORK_OPTIONS = {
 
 
 def live_frames(
-    address: Address, vitals: Vitals, crop: Crop | None = None, stagger: float = 0
+    address: Address,
+    vitals: Vitals,
+    crop: Crop | None = None,
+    stagger: float = 0,
+    recent: Recent | None = None,
 ) -> Iterator[Frame | Break | Notice]:
     """A source's frames as they happen. A file ends; a camera is reconnected after any end.
 
@@ -39,7 +45,7 @@ def live_frames(
     """
     if address.path:
         return _played(address.path, vitals, crop)
-    return _Camera(address, vitals, crop, stagger).frames()
+    return _Camera(address, vitals, crop, stagger, recent).frames()
 
 
 def _played(path: Path, vitals: Vitals, crop: Crop | None) -> Iterator[Frame | Break | Notice]:
@@ -61,9 +67,18 @@ def _played(path: Path, vitals: Vitals, crop: Crop | None) -> Iterator[Frame | B
 
 
 class _Camera:
-    def __init__(self, address: Address, vitals: Vitals, crop: Crop | None, stagger: float) -> None:
+    def __init__(
+        self,
+        address: Address,
+        vitals: Vitals,
+        crop: Crop | None,
+        stagger: float,
+        recent: Recent | None,
+    ) -> None:
         self._address, self._vitals, self._stagger = address, vitals, stagger
         self._timeline, self._pace = Timeline(self._clock, crop), Pace()
+        self._recent = recent
+        self._unplaced: deque[Packet] = deque(maxlen=16)
         self._timeline.end = vitals.reached or -stagger
 
     def _clock(self) -> float:
@@ -94,6 +109,7 @@ class _Camera:
                 cause = str(error)
             self._vitals.allow(retry + _READ_TIMEOUT)
             self._timeline.interrupt()
+            self._unplaced.clear()
             yield Break()
             if cause != reported:
                 reported = cause
@@ -131,8 +147,24 @@ class _Camera:
                 if unstamped and packet.size:
                     packet.pts, packet.duration = round(time.monotonic() / tick), 0
                 yield packet
+                if self._recent and packet.pts is not None:
+                    self._remember(stream, packet, tick)
         finally:
             self._vitals.allow(_READ_TIMEOUT + _GRACE)  # closing waits for the server too
+
+    def _remember(self, stream: VideoStream, packet: Packet, tick: float) -> None:
+        """A packet's media time is known only once the decoder has given its first frame."""
+        self._unplaced.append(packet)
+        codec, origin = stream.codec_context, self._timeline.origin
+        while self._recent and origin is not None and self._unplaced:
+            each = self._unplaced.popleft()
+            self._recent.add(
+                codec.name,
+                codec.extradata,
+                bytes(each),
+                (each.pts or 0) * tick - origin,
+                each.is_keyframe,
+            )
 
     def _webcam(self) -> Iterator[Frame | Break]:
         import cv2  # 50 MB that a network camera's process does without
@@ -147,6 +179,14 @@ class _Camera:
                 self._vitals.allow(_READ_TIMEOUT + _GRACE)
                 picture = av.VideoFrame.from_ndarray(shot[1], "bgr24")  # type: ignore[arg-type]
                 yield from self._timeline.place(picture, time.monotonic(), 1, 1 / 30)
+                if self._recent:
+                    self._recent.add(
+                        "mjpeg",
+                        None,
+                        cv2.imencode(".jpg", shot[1])[1].tobytes(),
+                        self._timeline.end,
+                        True,
+                    )
         finally:
             device.release()
 

@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import av
+from av.format import Flags
 
 from streamer.errors import InputError
 from streamer.video.decoding import damaged, decode, video_stream
 from streamer.video.frames import Frame
 from streamer.video.hops import Break, Crop, Notice
-from streamer.video.timeline import Timeline
+from streamer.video.timeline import LONGEST_GAP, Timeline
 
 _LOCAL_ONLY = {
     "protocol_whitelist": "file",  # a playlist must not reach the network
@@ -92,6 +94,24 @@ class VideoFile:
         return (
             moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment.year > 1980 else None
         )
+
+    def is_seekable(self) -> bool:
+        """Whether any stretch can be read alone, with the times that it has in the whole.
+
+        Formats without an index can be joined end to end, so their packets are all looked at, and
+        no frames can be had from this object afterwards.
+        """
+        container, stream = self._container, self._stream
+        if stream.start_time is None or not stream.time_base:
+            return False
+        flags: Any = container.format.flags
+        if not flags & Flags.ts_discont.value:
+            return not flags & Flags.no_timestamps.value
+        try:
+            stamps = (packet.dts for packet in container.demux(stream) if packet.dts is not None)
+            return all(0 <= (b - a) * stream.time_base <= LONGEST_GAP for a, b in pairwise(stamps))
+        except av.FFmpegError:
+            return False
 
     def frames(self, start: float = 0, end: float = math.inf) -> Iterator[Frame | Break | Notice]:
         """The frames on show from `start` until `end`, with their times in the whole file."""

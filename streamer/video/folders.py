@@ -1,7 +1,10 @@
 """Finding the videos and stills among whatever else lies in a folder."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
+
+from streamer.errors import StreamerError
 
 STILL_SUFFIXES = frozenset(".avif .bmp .heic .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split())
 VIDEO_SUFFIXES = frozenset(
@@ -21,10 +24,19 @@ def is_still(path: Path) -> bool:
     return path.suffix.lower() in STILL_SUFFIXES
 
 
-def media_files(folder: Path, suffixes: frozenset[str] = MEDIA_SUFFIXES) -> list[Path]:
+def _raise(message: str) -> None:
+    raise StreamerError(message)
+
+
+def media_files(
+    folder: Path, suffixes: frozenset[str] = MEDIA_SUFFIXES, fault: Callable[[str], None] = _raise
+) -> list[Path]:
     """At any depth, in order of name. Links to folders are followed, but each folder only once."""
     found, seen = [], set()
-    for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
+    walk = os.walk(
+        folder, onerror=lambda error: fault(f"{error.filename}: {error.strerror}"), followlinks=True
+    )
+    for parent, folders, files in walk:
         if (real := os.path.realpath(parent)) in seen:
             folders.clear()
             continue
@@ -32,7 +44,3 @@ def media_files(folder: Path, suffixes: frozenset[str] = MEDIA_SUFFIXES) -> list
         folders[:] = sorted(name for name in folders if not is_hidden(Path(name)))
         found += [Path(parent, name) for name in files]
     return sorted(p for p in found if p.suffix.lower() in suffixes and not is_hidden(p))
-
-
-def _raise(error: OSError) -> None:
-    raise error

@@ -1,7 +1,9 @@
 """Decoded frames, and the one path by which they are scaled, converted and turned upright."""
 
+import threading
 from collections import defaultdict
 from fractions import Fraction
+from typing import Any
 
 import av
 import numpy as np
@@ -10,7 +12,7 @@ from av.sidedata.sidedata import Type as SideData
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
-from streamer.arrays import Floats, Pixels
+from streamer.arrays import Pixels
 from streamer.video.hops import Crop, View
 
 # Grey is the Y of YUV. FFmpeg's own grey format has another range, and costs more to make.
@@ -37,6 +39,8 @@ class Renderer:
         _, _, width, height = self._crop or (0, 0, 1, 1)
         self._shape = first.width * width * pixel_aspect, first.height * height
         self._cropper: tuple[str, Graph] | None = None
+        self.lock = threading.Lock()
+        """Pictures for people are drawn on another thread than those for the models."""
         self._scalers: defaultdict[View, VideoReformatter] = defaultdict(VideoReformatter)
 
     def _stored_crop(self, x: float, y: float, width: float, height: float) -> Crop:
@@ -73,7 +77,7 @@ class Renderer:
             dst_color_range=ColorRange.JPEG if is_rgb else ColorRange.MPEG,
             threads=1,
         )
-        planes: Floats
+        planes: Any
         if is_rgb:
             planes = small.to_ndarray().transpose(2, 0, 1)
         elif view.colour == "yuv":
@@ -82,7 +86,7 @@ class Renderer:
             planes = _pixels_of(small.planes[0])[None]
         planes = planes.mT if self._transposed else planes
         planes = planes[:, :: self._y_step, :: self._x_step]
-        return planes.transpose(1, 2, 0) if view.colour == "picture" else planes
+        return planes.transpose(1, 2, 0) if view.colour == "picture" else planes  # type: ignore[no-any-return]
 
 
 class Frame:
@@ -103,5 +107,6 @@ class Frame:
 
     def pixels(self, view: View) -> Pixels:
         if view not in self._rendered:
-            self._rendered[view] = self._renderer.render(self._picture, view)
+            with self._renderer.lock:
+                self._rendered[view] = self._renderer.render(self._picture, view)
         return self._rendered[view]

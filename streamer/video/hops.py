@@ -61,11 +61,6 @@ class Hop(msgspec.Struct, frozen=True, array_like=True, tag=True):
         ]
         return cls(length, 0, 0, 0, False, slabs)
 
-    @property
-    def leads_in(self) -> bool:
-        """The footage begins inside this hop, so the first window starts with the next."""
-        return not self.whole and self.start > self.index * self.length + 1e-3
-
     def slab(self, view: View) -> Slab:
         return next(slab for slab in self.slabs if slab.view == view)
 

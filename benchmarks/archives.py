@@ -1,0 +1,151 @@
+"""`score` at scale, and `search`."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import (
+    CACHE,
+    DATA,
+    STREAMER,
+    best_time,
+    header,
+    index,
+    model,
+    percent,
+    row,
+    run,
+    street,
+)
+from streamer.batch.dataset import Item
+from streamer.batch.describing import item_footage
+from streamer.moments import CODE_LENGTH, MOMENT, open_moments
+from streamer.video.hops import Hop, View
+
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def _score(path, *options):
+    """Seconds, and the peak megabytes of the largest process."""
+    cost = run(STREAMER[0], "-c", PEAK, *STREAMER, "score", path, "-m", model("ucf101-9"), *options)
+    return cost.wall, int(cost.output) / 1e3
+
+
+def cores():
+    """Seconds on the clock with one process and with two, and peak megabytes with one."""
+    (short := CACHE / "thousand").mkdir(exist_ok=True)
+    for number, clip in enumerate((index("ucf101-9") * 3)[:1000]):
+        if not (link := short / f"{number}.mp4").exists():
+            link.symlink_to(clip["path"])
+    header("Input", "One core", "Two cores", "Faster by", "MB")
+    for name, path in (
+        ("3 min", street("640x360", 180)),
+        ("30 min", street("640x360", 1800)),
+        ("1,000 clips", short),
+    ):
+        (one, memory), (two, _) = _score(path, "-j", 1), _score(path, "-j", 2)
+        row(name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}×", f"{memory:.0f}")
+    row(
+        "30 min, `--every 60s`",
+        f"{_score(street('640x360', 1800), '-j', 1, '--every', '60s')[0]:.1f}",
+        "–",
+        "–",
+        "–",
+    )
+
+
+def searching():
+    """Seconds to search a million windows, in 280 files."""
+    clip, rng = street("640x360", 2), np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as name:
+        run(*STREAMER, "score", clip, "--index", folder := Path(name))
+        with open_moments(folder) as store:
+            for number in range(280):
+                records = np.zeros(3600, MOMENT)
+                records["start"], records["end"] = np.arange(3600), np.arange(3600) + 2
+                records["code"], records["length"] = (
+                    rng.integers(-127, 127, (3600, CODE_LENGTH)),
+                    800,
+                )
+                store.put(folder / str(number), "", None, records.tobytes())
+            scan = best_time(lambda: store.search(records[:2], 10))
+        fresh = DATA / "camera-videos" / "asl-thanks.mkv"
+        header(
+            "The search itself",
+            "The command, for an indexed example",
+            "The command, for a new clip",
+        )
+        row(
+            f"{scan:.2f}",
+            *(
+                f"{best_time(lambda e=e: run(*STREAMER, 'search', folder, '--like', e)):.2f}"
+                for e in (clip, fresh)
+            ),
+        )
+
+
+def _resnet_features(clips):
+    import msgspec
+
+    from streamer.deep.building import build_network
+    from streamer.tasks.cookbook import load_recipe
+
+    spec = msgspec.structs.replace(
+        load_recipe("deepkspd").network, backbone="timm/resnet18.a1_in1k", features=2
+    )
+    runner, view = build_network(spec).runner, View(224, 224, "rgb", 1)
+    for clip in clips:
+        hops = (
+            hop
+            for hop in item_footage(Item(clip["path"], "", ""), {1.0: {view}})
+            if isinstance(hop, Hop)
+        )
+        yield runner(np.concatenate([hop.slab(view).frames for hop in hops])[:4])["mean"].mean(
+            axis=0
+        )
+
+
+def precision():
+    """Precision at 5 on ucf101-9, in percent: each clip is a query, with its own group left out."""
+    clips = index("ucf101-9")
+    by_path = {clip["path"].resolve(): clip for clip in clips}
+
+    def share_right(rankings):
+        others = (
+            [c for c in found if c["group"] != clip["group"]][:5]
+            for clip, found in zip(clips, rankings, strict=True)
+        )
+        return percent(
+            np.mean(
+                [
+                    c["label"] == clip["label"]
+                    for clip, five in zip(clips, others, strict=True)
+                    for c in five
+                ]
+            )
+        )
+
+    header("Codes", "Precision")
+    for recipe in "fast", "accurate":
+        with tempfile.TemporaryDirectory() as name:
+            run(*STREAMER, "score", DATA / "ucf101-9", "--index", name, "--recipe", recipe)
+            with open_moments(Path(name)) as store:
+                matches = (store.search(store.moments_of(clip["path"]), 12) for clip in clips)
+                row(
+                    f"An index with `{recipe}`",
+                    share_right([by_path[m.path] for m in each] for each in matches),
+                )
+    features = np.array(list(_resnet_features(clips)))
+    features /= np.linalg.norm(features, axis=1, keepdims=True)
+    row(
+        "ResNet-18, mean of 4 frames",
+        share_right([clips[n] for n in order] for order in np.argsort(-features @ features.T)),
+    )
+
+
+PARTS = [cores, searching, precision]

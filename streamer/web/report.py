@@ -1,0 +1,125 @@
+"""`evaluate --report`: one HTML file that says how good a model is, and where it goes wrong."""
+
+import base64
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from streamer.batch.dataset import Item
+from streamer.batch.describing import Drawn, item_footage
+from streamer.errors import StreamerError
+from streamer.labels import UNKNOWN
+from streamer.learn.report import Report, Verdict
+from streamer.userfiles import replacing
+from streamer.video.hops import Hop, View
+from streamer.video.writing import jpeg
+
+_MISTAKES, _FRAMES, _BINS, _LARGEST_MATRIX = 12, 4, 10, 40
+_VIEW = View(240, 240, "picture", 2)
+
+
+def write_report(path: Path, title: str, verdicts: list[Verdict], is_held_out: bool) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("streamer.web", "."), autoescape=True
+    )
+    environment.filters["percent"] = lambda share, digits=1: (
+        "–" if share is None else f"{share:.{digits}%}"
+    )
+    report, classed = Report.of(verdicts), [each for each in verdicts if each.label != UNKNOWN]
+    by_class = defaultdict(list)
+    for verdict in classed:
+        by_class[verdict.label].append(verdict)
+    worst_first = sorted(report.confusion, key=lambda name: report.per_class.get(name, 0))
+    rows = sorted(worst_first[:_LARGEST_MATRIX])
+    page = environment.get_template("report.html").render(
+        title=title,
+        is_held_out=is_held_out,
+        report=report,
+        groups=len({each.group for each in verdicts}),
+        majority=max(map(len, by_class.values()), default=0) / max(len(classed), 1),
+        classes={name: Report.of(by_class[name]) for name in worst_first if name in by_class},
+        rows=rows,
+        columns=sorted(
+            {
+                *rows,
+                *(name for row in rows for name, count in report.confusion[row].items() if count),
+            }
+        ),
+        calibration=_calibration(classed),
+        channels=_channels(classed),
+        mistakes=_mistakes(verdicts),
+    )
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _calibration(verdicts: list[Verdict]) -> dict[str, Any]:
+    """Over windows, since those are what carry scores."""
+    scored = [each for each in verdicts if each.scores.size]
+    if not scored:
+        return {}
+    claimed = np.concatenate([each.scores.max(axis=1) for each in scored])
+    right = np.concatenate(
+        [np.array(each.classes)[each.scores.argmax(axis=1)] == each.label for each in scored]
+    )
+    bins = np.minimum(claimed * _BINS, _BINS - 1).astype(int)
+    points = [
+        (claimed[bins == b].mean(), right[bins == b].mean(), (bins == b).mean())
+        for b in np.unique(bins)
+    ]
+    error = sum(abs(said - true) * share for said, true, share in points)
+    return {"points": points, "error": error, "claimed": claimed.mean(), "right": right.mean()}
+
+
+def _channels(verdicts: list[Verdict]) -> list[tuple[Any, ...]]:
+    """Accuracy from each channel's part of the logits alone, and from all the other parts."""
+    if not verdicts or len(verdicts[0].shares) < 2:
+        return []
+    by_model = defaultdict(list)
+    for verdict in verdicts:
+        by_model[verdict.model].append(verdict)
+    hits = np.zeros((len(verdicts[0].shares), 2))
+    for each in by_model.values():
+        truths = np.array([verdict.classes.index(verdict.label) for verdict in each])
+        parts = np.array([list(verdict.shares.values()) for verdict in each])
+        # About the mean of the classes' means, so that no part carries a bias towards any class.
+        parts -= np.mean(
+            [parts[truths == label].mean(axis=0) for label in np.unique(truths)], axis=0
+        )
+        for column, logits in enumerate([parts, parts.sum(axis=1, keepdims=True) - parts]):
+            hits[:, column] += (logits.argmax(axis=2) == truths[:, None]).sum(axis=0)
+    return [
+        (name, *pair)
+        for name, pair in zip(verdicts[0].shares, (hits / len(verdicts)).tolist(), strict=True)
+    ]
+
+
+def _mistakes(verdicts: list[Verdict]) -> list[dict[str, Any]]:
+    """The most confident first."""
+    wrong = [
+        v
+        for v in verdicts
+        if v.scores.size and v.label != (v.named if v.label == UNKNOWN else v.top)
+    ]
+    wrong.sort(key=lambda verdict: -verdict.scores.mean(axis=0).max())
+    return [
+        {"verdict": each, "score": each.scores.mean(axis=0).max(), "pictures": _pictures(each)}
+        for each in wrong[:_MISTAKES]
+    ]
+
+
+def _pictures(verdict: Verdict) -> list[str]:
+    path, start, end = verdict.place
+    drawn = Drawn[bytes](_FRAMES)
+    try:
+        for footage in item_footage(
+            Item(Path(path), "", "", start, min(end, start + 30)), {0.5: {_VIEW}}
+        ):
+            if isinstance(footage, Hop):
+                drawn.offer(jpeg(footage.slab(_VIEW).frames[0]))
+    except StreamerError:
+        return []  # a skeleton has no pictures
+    return [base64.b64encode(picture).decode() for picture in drawn.kept()]

@@ -1,0 +1,212 @@
+"""The dashboard's server. It runs in a thread beside the supervisor, which never waits for it."""
+
+import asyncio
+import os
+import re
+import socket
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import prometheus_client
+import uvicorn
+import zmq
+import zmq.asyncio
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from streamer.errors import StreamerError
+from streamer.events.endpoints import is_loopback
+from streamer.live import booth
+from streamer.live.station import Station
+from streamer.live.supervisor import Post
+from streamer.web.board import Board
+from streamer.web.guard import Guard
+from streamer.web.teaching import Classroom
+
+TOKEN_VARIABLE = "STREAMER_WEB_TOKEN"
+_PICTURE_PATIENCE, _CLIP_PATIENCE, _PICTURE_LIFE = 0.4, 60.0, 0.3
+_LONGEST_MOMENT = 60
+
+T = TypeVar("T")
+_Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e10)]
+
+
+class _Looking(msgspec.Struct):
+    cameras: list[str]
+    """Those in view, whose pictures are wanted."""
+
+
+class _Moment(msgspec.Struct):
+    camera: str
+    start: _Seconds
+    end: _Seconds
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.end - self.start <= _LONGEST_MOMENT:
+            raise ValueError(f"a moment lasts up to {_LONGEST_MOMENT} s")
+
+
+def _taking(
+    shape: type[T], handle: Callable[[T], Awaitable[Any]]
+) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        try:
+            answer = await handle(msgspec.json.decode(await request.body(), type=shape))
+        except (StreamerError, msgspec.DecodeError, OSError) as error:
+            return PlainTextResponse(str(error), 400)
+        return Response(msgspec.json.encode(answer), media_type="application/json")
+
+    return endpoint
+
+
+def listen(address: str) -> tuple[socket.socket, str | None]:
+    """A listening socket, and the token that its address calls for."""
+    host, _, port = address.rpartition(":")
+    host, token = host.strip("[]") or "127.0.0.1", os.environ.get(TOKEN_VARIABLE) or None
+    if not re.fullmatch(r"\d{1,5}", port) or int(port) > 65535:
+        raise StreamerError(f"--web {address}: expected HOST:PORT, such as 127.0.0.1:8080")
+    if (token or not is_loopback(host)) and not re.fullmatch(
+        r"[\w.~-]{16,}", token or "", re.ASCII
+    ):
+        raise StreamerError(
+            f"{address}: others could see the cameras; set {TOKEN_VARIABLE} to 16+ letters and digits"
+        )
+    try:
+        return socket.create_server(
+            (host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ), token
+    except OSError as error:
+        raise StreamerError(
+            f"{address}: cannot serve the dashboard there: {os.strerror(error.errno or 0).lower()}"
+        ) from None
+
+
+class Dashboard:
+    def __init__(
+        self,
+        station: Station,
+        listener: socket.socket,
+        token: str | None,
+        classroom: Classroom | None,
+    ) -> None:
+        self._station, self._classroom, self._board = station, classroom, Board(station)
+        self._pictures: dict[str, tuple[float, bytes]] = {}
+        self._context = zmq.asyncio.Context.shadow(zmq.Context.instance())
+        self._metrics = prometheus_client.CollectorRegistry()
+        self._metrics.register(self._board)
+        station.listen(self._board.send)
+        actions = {"state": _taking(_Looking, self._state)}
+        if classroom:
+            actions |= {
+                "preview": _taking(_Moment, self._preview),
+                "teach": _taking(_Moment, self._teach),
+                "retrain": _taking(dict, self._retrain),
+            }
+        routes = [
+            *(
+                Route(f"/api/{name}", endpoint, methods=["POST"])
+                for name, endpoint in actions.items()
+            ),
+            Route("/metrics", self._scrape),
+            Route("/healthz", self._health),
+            Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
+        ]
+        app = Guard(Starlette(routes=routes), token)
+        config = uvicorn.Config(
+            app, log_config=None, access_log=False, lifespan="off", ws="none", limit_concurrency=200
+        )
+        self._server = uvicorn.Server(config)
+        host, port = listener.getsockname()[:2]
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+        threading.Thread(target=self._server.run, args=[[listener]], daemon=True).start()
+
+    def close(self) -> None:
+        self._server.should_exit = True
+
+    async def _scrape(self, request: Request) -> Response:
+        return Response(
+            prometheus_client.generate_latest(self._metrics),
+            media_type=prometheus_client.CONTENT_TYPE_LATEST,
+        )
+
+    async def _health(self, request: Request) -> Response:
+        """About this program alone: restarting it would not mend a camera."""
+        is_well = time.monotonic() < self._station.last_step + 5
+        return PlainTextResponse("ok" if is_well else "stalled", 200 if is_well else 503)
+
+    async def _state(self, looking: _Looking) -> Any:
+        shown = set(looking.cameras)
+        posts = [
+            post for post in self._station.posts if post.camera.name in shown and post.ledger.online
+        ]
+        pictures = await asyncio.gather(*map(self._picture, posts))
+        return {
+            "cameras": self._board.cameras(shown),
+            "pictures": {
+                post.camera.name: picture for post, picture in zip(posts, pictures, strict=True)
+            },
+            "retraining": self._classroom and self._classroom.retraining,
+        }
+
+    async def _picture(self, post: Post) -> bytes:
+        """Shared among the browsers that are looking."""
+        if self._pictures.get(name := post.camera.name, (0,))[0] < time.monotonic() - _PICTURE_LIFE:
+            self._pictures[name] = (
+                time.monotonic(),
+                (await self._ask(post, booth.Request(), _PICTURE_PATIENCE)).picture,
+            )
+        return self._pictures[name][1]
+
+    async def _ask(self, post: Post, request: booth.Request, patience: float) -> booth.Reply:
+        with self._context.socket(zmq.REQ) as line:
+            line.set(zmq.LINGER, 0)
+            line.connect(self._station.booth_of(post))
+            await line.send(msgspec.msgpack.encode(request))
+            if not await line.poll(int(1000 * patience)):
+                return booth.Reply(refusal="the camera's process does not answer")
+            return msgspec.msgpack.decode(await line.recv(), type=booth.Reply)
+
+    def _post(self, moment: _Moment) -> Post:
+        if (post := self._station.post(moment.camera)) is None:
+            raise StreamerError(f"No camera is named {moment.camera}")
+        return post
+
+    async def _preview(self, moment: _Moment) -> Any:
+        reply = await self._ask(
+            self._post(moment), booth.Request((moment.start, moment.end)), _CLIP_PATIENCE
+        )
+        return {"picture": reply.picture}
+
+    async def _teach(self, moment: _Moment) -> Any:
+        assert self._classroom
+        post = self._post(moment)
+        began = round(time.time() - time.monotonic() + post.capture.vitals.epoch)
+        clip = self._classroom.clip_path(moment.label, moment.camera, began + moment.start)
+        reply = await self._ask(
+            post, booth.Request((moment.start, moment.end), str(clip)), _CLIP_PATIENCE
+        )
+        if reply.refusal:
+            raise StreamerError(f"Not saved: {reply.refusal}")
+        self._classroom.withdraw_others(clip)
+        return {"label": clip.parent.name, "clips": len(list(clip.parent.iterdir()))}
+
+    async def _retrain(self, nothing: object) -> Any:
+        assert self._classroom
+        models = {
+            m.path
+            for post in self._station.posts
+            for m in post.camera.models
+            if m.task == "scene" and m.path
+        }
+        if not models:
+            raise StreamerError("No camera runs a scene model")
+        self._classroom.retrain(sorted(models))
+        return {}
