@@ -1,5 +1,7 @@
 """The papers' tables, on the data at hand. Each uses a set's `split`, else its first fold as the test."""
 
+import warnings
+
 import cv2
 import msgspec
 import numpy as np
@@ -37,6 +39,7 @@ CODERS = {
     "R-VLAD": RVLAD,
     "HO-R-VLAD": lambda **settings: RVLAD(higher_order=True, **settings),
 }
+warnings.filterwarnings("ignore", "The number of unique classes")  # lfw-sets has one set a class
 SUBSETS = [2, 3, 5, 6, 10, 13, 18, 20], [1, 4, 7, 8, 9, 11, 12, 14], [6, 14, 15, 16, 17, 18, 19, 20]
 
 

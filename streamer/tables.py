@@ -41,7 +41,7 @@ def read_rows(path: Path, is_first: Callable[[list[str]], bool]) -> tuple[list[R
 def _filled_rows(text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        if any(trimmed := [cell.strip() for cell in cells]):
+        if any(trimmed := [cell.replace("\0", "").strip() for cell in cells]):
             yield Row(reader.line_num, trimmed)
 
 

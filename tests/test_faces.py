@@ -113,9 +113,8 @@ def test_local_phase_equals_the_signs_of_a_fourier_transform():
         ndimage.correlate(grey, part, mode="mirror") for w in waves for part in (w.real, w.imag)
     ]
     parts[7] = -parts[7]
-    assert (
-        face_patterns._phase_patterns(grey) == sum((p > 0) << n for n, p in enumerate(parts))
-    ).mean() > 0.999
+    same = face_patterns._phase_patterns(grey) == sum((p > 0) << n for n, p in enumerate(parts))
+    assert same[1:-1, 1:-1].mean() > 0.999  # at a mirrored edge the sines are zero, of either sign
 
 
 @pytest.mark.parametrize("distinct", [1, 2, 5])

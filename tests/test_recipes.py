@@ -129,6 +129,8 @@ def test_every_representation_can_be_named(gestures, tmp_path, kind):
         "1.5,2,3\n0,0,0\n3.5,4,5\n",
         "\ufeffMy take\r\n\r\nFrame;X;Y;Z;\r\n1;1,5;2;3;\r\n2;;;;\r\n3;3,5;4;5;\r\n",
         "time\tx\ty\tz\n00:10\t1.5\t2\t3\n00:12\t3.5\t4\t5\n",
+        "0,1,2\n1.5,2,3\nn/a,1,1\n3.5,4,5\n",
+        "t,x,y,z,note\n0E-01,1.5,2,3,fine\n2,3.5,4,5,\n",
         ",x,y,z\n0,1.5,2,3\n1,nan,nan,nan\n2,3.5,4,5\n",
     ],
 )
@@ -144,6 +146,7 @@ def test_a_skeleton_reads_the_same_however_it_was_saved(tmp_path, text):
         ("1,2,3\n1,x,3\n", "line 2: 'x' is not a number"),
         ("0,0,0\n", "no frame"),
         ("hello", "no row"),
+        ("z,y,x\n1,2,3", "in turn"),
     ],
 )
 def test_a_bad_skeleton_is_refused_with_the_cause(tmp_path, text, message):

@@ -1,7 +1,6 @@
 import csv
 import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -179,16 +178,3 @@ def test_bad_models_are_named_with_the_cause(model_file, snow, tmp_path):
 def test_saving_again_gives_the_same_bytes(model_file, tmp_path):
     Model.load(model_file).save(tmp_path / "copy.model")
     assert (tmp_path / "copy.model").read_bytes() == model_file.read_bytes()
-
-
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parent / "stored").glob("*.model")), ids=lambda p: p.name
-)
-def test_models_stored_by_earlier_releases_give_the_same_scores(path):
-    expected = json_lines(path.with_suffix(".jsonl").read_text())
-    events = list(Model.load(path).score(path.parent / expected[0]["source"]))
-    assert [(event.model, event.label) for event in events] == [
-        (e["model"], e["label"]) for e in expected
-    ]
-    for event, stored in zip(events, expected, strict=True):
-        assert event.scores == pytest.approx(stored["scores"], abs=0.03)

@@ -11,6 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support import (
     PATIENCE,
+    PROGRAM,
     RtspServer,
     eventually,
     free_port,
@@ -226,3 +227,15 @@ def test_mqtt_state_survives_a_broker_restart_and_the_will_is_read(tmp_path, mod
                             heard("streamer/availability") == {"streamer/availability": "offline"}
                         )
                     )
+
+
+def test_the_demo_serves_its_own_cameras(page):
+    with running(
+        [*PROGRAM, "demo", "--web", f":{(port := free_port())}"], stdout=subprocess.DEVNULL
+    ) as demo:
+        eventually(lambda: listening(port))
+        page.goto(f"http://127.0.0.1:{port}/")
+        page.wait_for_selector(".labels li:has-text('traffic')")
+        page.wait_for_selector(".box:has-text('front')")
+        demo.terminate()
+        assert demo.wait(PATIENCE) == 0

@@ -118,5 +118,7 @@ def _item(row: dict[str, str], folder: Path) -> Item:
 def _with_one_spelling(items: list[Item]) -> list[Item]:
     spellings = {UNKNOWN: UNKNOWN}
     for label, _ in Counter(item.label for item in items).most_common():
-        spellings.setdefault(label_key(label), unicodedata.normalize("NFC", label))
+        spellings.setdefault(
+            label_key(label), " ".join(unicodedata.normalize("NFC", label).split())
+        )
     return [item._replace(label=spellings[label_key(item.label)]) for item in items]

@@ -1,5 +1,6 @@
 """The commands, gathered, and how their faults become messages and exit codes."""
 
+import io
 import logging
 import os
 import re
@@ -56,6 +57,8 @@ def _with_web_address(arguments: list[str]) -> list[str]:
 
 def run() -> None:
     use_one_blas_thread()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash an ASCII terminal
     log = logging.getLogger("streamer")
     log.addHandler(_StandardError())
     log.setLevel(logging.INFO)

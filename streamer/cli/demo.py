@@ -14,6 +14,7 @@ _SHOW = [("rain", 4.0), ("snow", 4.0), ("traffic", 4.0), ("test card", 4.0)]
 _WEB_SCENES = {
     "High Street": [("traffic", 14.0), ("rain", 9.0), ("traffic", 7.0)],
     "Market Square": [("snow", 8.0), ("test card", 6.0), ("snow", 9.0), ("rain", 7.0)],
+    "Bridge Road": [("rain", 11.0), ("traffic", 13.0), ("snow", 6.0)],
 }
 _WEB_ROUNDS = 4
 
@@ -106,13 +107,15 @@ def _show_dashboard(folder: Path, address: str) -> None:
     from streamer.cli.monitoring import run_station
     from streamer.live.config import CameraConfig, Config
 
-    _say("\n3. Drawing two minutes of new footage for three cameras. Ctrl-C ends the show early.")
+    _say("\n3. Drawing two minutes of new footage for four cameras. Ctrl-C ends the show early.")
     cameras = []
     for seed, (name, scenes) in enumerate(_WEB_SCENES.items(), 1000):
-        footage.write_clip(path := folder / f"{seed}.mp4", scenes * _WEB_ROUNDS, seed)
+        footage.write_clip(path := folder / f"{seed}.mp4", scenes, seed)
         cameras.append(CameraConfig(name, str(path), models=str(folder / "demo.model")))
-    footage.write_frames(path := folder / "face.mp4", footage.portrait_frames(30 * _WEB_ROUNDS))
+    footage.write_frames(path := folder / "face.mp4", footage.portrait_frames(30))
     cameras.append(CameraConfig("Front door", str(path), models="pose"))
+    for camera in cameras:
+        footage.repeat(Path(str(camera.url)), _WEB_ROUNDS)
     config = Config(
         cameras=tuple(cameras),
         publish="tcp://127.0.0.1:*",

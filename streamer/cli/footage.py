@@ -1,5 +1,6 @@
 """Synthetic street scenes, drawn for the demo and for tests."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -108,6 +109,25 @@ def write_frames(path: Path, frames: Iterable[Pixels]) -> None:
         container.mux(stream.encode())
 
 
+def repeat(path: Path, times: int) -> None:
+    """Play a clip over and over, by copying its packets."""
+    once = io.BytesIO(path.read_bytes())
+    with av.open(once, "r") as source, av.open(str(path), "w") as copy:
+        original = source.streams.video[0]
+        stream = copy.add_stream_from_template(original)
+        for turn in range(times):
+            source.seek(0)
+            for packet in source.demux(original):
+                if packet.pts is not None and packet.dts is not None:
+                    shift = turn * (original.duration or 0)
+                    packet.pts, packet.dts, packet.stream = (
+                        packet.pts + shift,
+                        packet.dts + shift,
+                        stream,
+                    )
+                    copy.mux(packet)
+
+
 def write_clip(path: Path, scenes: list[tuple[str, float]], seed: int) -> None:
     """One street, with each of the named scenes in turn for so many seconds."""
     rng = np.random.default_rng(seed)
@@ -128,7 +148,7 @@ def portrait_frames(seconds: float) -> Iterator[Pixels]:
     from skimage.data import astronaut
 
     portrait = astronaut()
-    for left in (70 - 50 * np.cos(np.arange(round(seconds * RATE)) / RATE * 0.7)).astype(int):
+    for left in (70 - 50 * np.cos(np.arange(round(seconds * RATE)) / RATE * np.pi / 5)).astype(int):
         yield portrait[:HEIGHT, left : left + WIDTH].copy()
 
 

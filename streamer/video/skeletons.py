@@ -1,6 +1,7 @@
 """Skeleton sequences: `.npy`, or CSV with a row per frame."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from streamer.userfiles import naming
 SUFFIXES = frozenset({".npy", ".csv", ".tsv"})
 MOST_JOINTS, _MOST_FRAMES = 200, 50_000_000
 
+_GAPS = {"", "na", "n/a", "null"}
 _COUNTERS, _CLOCKS = {"", "frame", "index"}, {"time", "timestamp", "t", "seconds"}
 
 
@@ -50,39 +52,63 @@ def _from_array(path: Path) -> tuple[Floats, None]:
             raise InputError(f"{path}: not a NumPy array of numbers") from None
 
 
-def _is_frame(cells: list[str]) -> bool:
+def _is_number(cell: str) -> bool:
     try:
-        return (
-            len([parse_number(cell) for cell in cells[1:] if cell]) >= 2
-            and not cells[0][:1].isalpha()
-        )
+        parse_number(cell)
     except ValueError:
         return False
+    return True
+
+
+def _is_frame(cells: list[str]) -> bool:
+    filled = list(filter(None, cells))
+    is_counting = filled == [str(number) for number in range(len(filled))]  # pandas' default header
+    return sum(map(_is_number, filled)) > max(len(filled) / 2, 2) and not is_counting
 
 
 def _from_table(path: Path) -> tuple[Floats, Floats | None]:
     above, rows = read_rows(path, _is_frame)
     if not rows:
         raise InputError(f"{path}: not a skeleton: no row of numbers")
-    width = max(len(row.cells) for row in rows)
-    while not any(row.cells[width - 1 :] and row.cells[width - 1] for row in rows):
-        width -= 1
+    filled = {place for row in rows for place, cell in enumerate(row.cells) if cell}
+    width = max(filled) + 1
     header = [cell.lower() for cell in above[-1].cells[:width]] if above else []
-    header = header if sum(map(bool, header)) >= max(width - 1, 3) else ["?"] * width
-    header += [""] * (width - len(header))
+    header = (
+        header + [""] * (width - len(header))
+        if sum(map(bool, header)) >= max(width - 1, 3)
+        else ["?"] * width
+    )
+    rows = [row for row in rows if [cell.lower() for cell in row.cells[:width]] != header]
+    if short := next((row for row in rows if len(row.cells) < width), None):
+        raise InputError(
+            f"{path}, line {short.line}: {len(short.cells)} cells, where other rows have {width}"
+        )
     clock = next((place for place, name in enumerate(header) if name in _CLOCKS), None)
-    places = [place for place, name in enumerate(header) if name not in _COUNTERS | _CLOCKS]
+    places = [
+        place
+        for place, name in enumerate(header)
+        if name not in _COUNTERS | _CLOCKS and any(_is_number(row.cells[place]) for row in rows)
+    ]
+    _check_axes(path, [header[place] for place in places])
     frames, times = [], []
     for line, cells in rows:
-        if [cell.lower() for cell in cells[:width]] == header:
-            continue
         try:
-            if len(cells) < width:
-                raise ValueError(f"{len(cells)} cells, where other rows have {width}")
             frames.append(
-                [parse_number(cells[place]) if cells[place] else math.nan for place in places]
+                [math.nan if cells[p].lower() in _GAPS else parse_number(cells[p]) for p in places]
             )
-            times += [] if clock is None else [parse_seconds(cells[clock])]
+            if clock is not None:
+                times.append(
+                    (parse_number if _is_number(cells[clock]) else parse_seconds)(cells[clock])
+                )
         except ValueError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
     return np.array(frames), np.array(times) if times else None
+
+
+def _check_axes(path: Path, names: list[str]) -> None:
+    """Where the header names the axes, they must come in the order that is assumed."""
+    axes = [re.findall(r"(?<![a-z])[xyz](?![a-z])", name) for name in names]
+    if all(axes) and "".join(each[-1] for each in axes) != "xyz" * (len(names) // 3):
+        raise InputError(
+            f"{path}: the columns must be x, y and z of each joint in turn, not {', '.join(names[:4])}…"
+        )

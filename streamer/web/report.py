@@ -81,20 +81,19 @@ def _channels(verdicts: list[Verdict]) -> list[tuple[Any, ...]]:
     by_model = defaultdict(list)
     for verdict in verdicts:
         by_model[verdict.model].append(verdict)
-    hits = np.zeros((len(verdicts[0].shares), 2))
+    hits, together = np.zeros((len(verdicts[0].shares), 2)), 0
     for each in by_model.values():
         truths = np.array([verdict.classes.index(verdict.label) for verdict in each])
         parts = np.array([list(verdict.shares.values()) for verdict in each])
-        # About the mean of the classes' means, so that no part carries a bias towards any class.
         parts -= np.mean(
             [parts[truths == label].mean(axis=0) for label in np.unique(truths)], axis=0
         )
-        for column, logits in enumerate([parts, parts.sum(axis=1, keepdims=True) - parts]):
+        whole = parts.sum(axis=1, keepdims=True)
+        together += (whole.argmax(axis=2) == truths[:, None]).sum()
+        for column, logits in enumerate([parts, whole - parts]):
             hits[:, column] += (logits.argmax(axis=2) == truths[:, None]).sum(axis=0)
-    return [
-        (name, *pair)
-        for name, pair in zip(verdicts[0].shares, (hits / len(verdicts)).tolist(), strict=True)
-    ]
+    rows = zip(verdicts[0].shares, *(hits / len(verdicts)).T.tolist(), strict=True)
+    return [*rows, ("all", together / len(verdicts), None)]
 
 
 def _mistakes(verdicts: list[Verdict]) -> list[dict[str, Any]]:
