@@ -1,6 +1,8 @@
 """How streamer's child processes behave."""
 
+import atexit
 import ctypes
+import gc
 import multiprocessing
 import os
 import signal
@@ -36,6 +38,12 @@ def use_one_blas_thread() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+def collect_garbage_seldom() -> None:
+    """numba and SciPy make a million lasting objects, which the collector would walk again and again."""
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
+
+
 def retitle(role: str) -> None:
     """Change what the process list shows."""
     os.environ.setdefault("SPT_NOENV", "1")  # leave /proc's copy of the environment whole
@@ -49,6 +57,7 @@ def become_child() -> None:
     for number in signal.SIGINT, signal.SIGHUP:
         signal.signal(number, signal.SIG_IGN)
     use_one_blas_thread()
+    collect_garbage_seldom()
     if sys.platform == "linux":  # this works even on a child that is stopped or hung
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -148,3 +148,25 @@ def test_every_codec_sample_is_upright_and_raises_no_alarm(ffmpeg):
 def test_a_source_is_named_without_its_secrets(text, name):
     assert Address(text).name == name
     assert "s3" not in repr(Address(text))
+
+
+@pytest.mark.parametrize("rate", ["25", "30000/1001", "60", "vfr"])
+def test_frames_that_are_not_decoded_would_not_have_been_sampled(ffmpeg, snow, tmp_path, rate):
+    timing = (
+        ["-vf", "fps=60,select='gt(mod(n*n,7),1)'", "-fps_mode", "vfr"]
+        if rate == "vfr"
+        else ["-r", rate]
+    )
+    path = ffmpeg(
+        "-i", snow, *timing, "-x264-params", "b-adapt=0", "-preset", "veryfast", tmp_path / "b.mp4"
+    )
+    needs = {1.0: {VIEW, View(8, 8, "rgb", 4)}}
+    whole, thin = read(path, Frame), read(path, Frame | Notice, needs=needs)
+    assert len(thin) < 0.95 * len(whole)
+    for a, b in zip(
+        *(list(cut_into_hops(each, needs))[:-1] for each in (whole, thin)), strict=True
+    ):
+        assert (a.start, a.end, a.whole) == (b.start, b.end, b.whole)
+        for view in needs[1.0]:
+            assert (a.slab(view).frames == b.slab(view).frames).all()
+            assert (a.slab(view).times == b.slab(view).times).all()

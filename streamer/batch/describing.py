@@ -45,7 +45,9 @@ def item_footage(item: Item, needs: Needs) -> Iterator[Footage]:
     empty = True
     for path in media_files(item.path) if item.path.is_dir() else [item.path]:
         with VideoFile(path) as video:
-            frames = from_zero(video.frames(item.start, item.end), item.start)
+            frames = from_zero(
+                video.frames(item.start, item.end, None if item.start else needs), item.start
+            )
             for footage in cut_into_hops(frames, needs):
                 empty = empty and not isinstance(footage, Hop)
                 yield footage

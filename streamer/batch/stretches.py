@@ -137,9 +137,8 @@ class Scorer:
             moments = self.indexer.stream()
         with VideoFile(job.path) as video:
             analyzer.recorded = outcome.recorded = job.recorded or video.recorded
-            frames = video.frames(
-                max(start - 2 * window, 0), end + (0 if self.every else LONGEST_GAP) + hop / 2
-            )
+            beyond = end + (0 if self.every else LONGEST_GAP) + hop / 2
+            frames = video.frames(max(start - 2 * window, 0), beyond, needs)
             for footage in cut_into_hops(frames, needs):
                 if moments and not (isinstance(footage, Hop) and footage.length != moments.hop):
                     moments.push(footage, start, end)

@@ -13,7 +13,7 @@ import typer
 from streamer.cli import archives, demo, doctor, gallery, monitoring, teaching
 from streamer.cli.options import DEFAULT_WEB
 from streamer.errors import InputError, StreamerError
-from streamer.processes import use_one_blas_thread
+from streamer.processes import collect_garbage_seldom, use_one_blas_thread
 
 app = typer.Typer(
     help="Teach it your own classes from a few clips, then label live cameras and archives.",
@@ -57,6 +57,7 @@ def _with_web_address(arguments: list[str]) -> list[str]:
 
 def run() -> None:
     use_one_blas_thread()
+    collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash an ASCII terminal
     log = logging.getLogger("streamer")

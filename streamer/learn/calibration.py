@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from streamer.arrays import Floats, Integers
 
@@ -27,6 +25,9 @@ def calibrate(
     The weights should add up to the number of independent examples. Targets are softened by that
     number, as Platt's are, so that a handful of right answers does not buy certainty.
     """
+    from scipy.optimize import minimize  # a quarter of a second that labelling does without
+    from scipy.special import log_softmax
+
     n_classes, default = outputs.shape[1], Calibration()
     doubt = 1 / (weights.sum() + 2)
     targets = np.full(outputs.shape, doubt / (n_classes - 1))

@@ -135,5 +135,5 @@ def analyze_file(models: Sequence["Model"], source: str, path: Path) -> Iterator
     analyzer = Analyzer([model for model in models if model.task != "action"], source)
     with VideoFile(path) as video:
         analyzer.recorded = video.recorded
-        for footage in cut_into_hops(video.frames(), analyzer.needs):
+        for footage in cut_into_hops(video.frames(needs=analyzer.needs), analyzer.needs):
             yield from analyzer.push(footage)

@@ -11,9 +11,10 @@ import av
 from av.format import Flags
 
 from streamer.errors import InputError
-from streamer.video.decoding import damaged, decode, video_stream
+from streamer.video.decoding import Packet, damaged, decode, video_stream
 from streamer.video.frames import Frame
-from streamer.video.hops import Break, Crop, Notice
+from streamer.video.hops import Break, Crop, Needs, Notice
+from streamer.video.thinning import thinned
 from streamer.video.timeline import LONGEST_GAP, Timeline
 
 _LOCAL_ONLY = {
@@ -21,6 +22,7 @@ _LOCAL_ONLY = {
     "pattern_type": "none",  # a % in a picture's name is not a frame number
 }
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as terminal art
+_WELL_STAMPED = {"mov,mp4,m4a,3gp,3g2,mj2", "matroska,webm"}
 _SHORTFALL = 0.5
 """Healthy files end within this many seconds of their declared length."""
 
@@ -113,9 +115,14 @@ class VideoFile:
         except av.FFmpegError:
             return False
 
-    def frames(self, start: float = 0, end: float = math.inf) -> Iterator[Frame | Break | Notice]:
-        """The frames on show from `start` until `end`, with their times in the whole file."""
-        for item in self._from(start):
+    def frames(
+        self, start: float = 0, end: float = math.inf, needs: Needs | None = None
+    ) -> Iterator[Frame | Break | Notice]:
+        """The frames on show from `start` until `end`, with their times in the whole file.
+
+        Frames that sampling for `needs` would pass over may be left out.
+        """
+        for item in self._from(start, needs):
             if isinstance(item, Frame):
                 if item.time >= end:
                     return
@@ -124,12 +131,20 @@ class VideoFile:
                 item.end = min(item.end, end)
             yield item
 
-    def _from(self, start: float) -> Iterator[Frame | Break | Notice]:
+    def _from(self, start: float, needs: Needs | None) -> Iterator[Frame | Break | Notice]:
         timeline = Timeline(crop=self._crop)
         try:
             if start > 0:
                 self._seek(timeline, start)
-            yield from decode(self._stream, self._container.demux(self._stream), timeline)
+            packets: Iterable[Packet] = self._container.demux(self._stream)
+            if (
+                needs
+                and self._stream.codec_context.name == "h264"
+                and self._container.format.name in _WELL_STAMPED
+            ):
+                rates = {view.rate for views in needs.values() for view in views}
+                packets = thinned(self._stream, packets, timeline, rates)
+            yield from decode(self._stream, packets, timeline)
             fault = None
         except av.FFmpegError as error:
             fault = f"reading stopped: {error.strerror}"
