@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,11 +17,13 @@ from urllib.request import Request, urlopen
 import numpy as np
 import psutil
 
-from benchmarks.harness import ROOT, STREAMER, header, model, row, street
+from benchmarks.harness import CACHE, ROOT, STREAMER, header, model, row, street
 from streamer import subscribe
+from streamer.cli import footage
 
 sys.path.append(str(ROOT / "tests"))
 from support import RtspServer, free_port, running
+from watching import Watch
 
 CAMERAS = int(os.environ.get("CAMERAS", 32))
 SECONDS = int(os.environ.get("SECONDS_WATCHED", 600))
@@ -131,7 +134,7 @@ def cameras():
 
 
 def overload():
-    """CAMERAS cameras, squeezed by busy loops onto a third of the CPU that they need."""
+    """CAMERAS cameras, squeezed by busy loops onto a third or less of the CPU that they need."""
     with watching(CAMERAS) as (process, events, _):
         listen(events, 10)
         cpu, _ = usage(process)[0], psutil.cpu_percent()
@@ -141,7 +144,15 @@ def overload():
         with contextlib.ExitStack() as hogs:
             for core in range(cores):
                 hogs.enter_context(
-                    running([sys.executable, "-c", HOG, core, 1 - (needed / 3 + others) / cores])
+                    running(
+                        [
+                            sys.executable,
+                            "-c",
+                            HOG,
+                            core,
+                            1 - (needed + others) / 3.5 / cores - 0.03,
+                        ]
+                    )
                 )
             cpu, (delays, spans) = usage(process)[0], listen(events, 60)
             given = (usage(process)[0] - cpu) / 60
@@ -168,6 +179,39 @@ def overload():
         )
 
 
+def recovery():
+    """Seconds until the next label, with a key frame each second."""
+    footage.write_clip(clip := CACHE / "rain.mp4", [("rain", 3)], seed=0)
+    with tempfile.TemporaryDirectory() as name, RtspServer(folder := Path(name)) as server:
+        server.publish("cam", clip)
+        with Watch(folder, model("ucf101-9"), {"cam": server.url("cam")}).started() as watch:
+
+            def server_killed():
+                server.close()
+                time.sleep(6)
+                server.start().publish("cam", clip)
+
+            def server_frozen():
+                server.process.send_signal(signal.SIGSTOP)
+                time.sleep(8)
+                server.process.send_signal(signal.SIGCONT)
+
+            faults = {
+                "Server killed, from its return": server_killed,
+                "Server frozen, from its thaw": server_frozen,
+            }
+            for role in "capture", "encoder":
+                faults[f"SIGKILL of {role}"] = lambda role=role: watch.child(role).kill()
+                faults[f"SIGSTOP of {role}"] = lambda role=role: watch.child(role).suspend()
+            header("Fault", "Seconds")
+            for title, cause in faults.items():
+                watch.expect("cam", kind="window")
+                cause()
+                start = time.monotonic()
+                watch.expect("cam", kind="window")
+                row(title, f"{time.monotonic() - start:.1f}")
+
+
 def memory():
     """Proportional megabytes of four cameras with a journal, every ten minutes of an hour."""
     with (
@@ -192,7 +236,7 @@ def dashboard():
         costs = np.zeros(2)
         for is_open in (False, True) * 3:
             before, start = usage(process)[0], time.monotonic()
-            for _ in range(16):  # what the page does
+            for _ in range(12):  # what the page does
                 if is_open:
                     urlopen(Request(url, body, {"Content-Type": "application/json"})).read()
                 time.sleep(0.5)
@@ -201,4 +245,4 @@ def dashboard():
         row(f"{costs[0]:.3f}", f"{costs[1]:.3f}", f"{costs[1] / costs[0] - 1:.0%}")
 
 
-PARTS = [cameras, overload, dashboard, memory]
+PARTS = [cameras, overload, dashboard, recovery, memory]

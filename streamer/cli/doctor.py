@@ -81,11 +81,11 @@ def _libraries() -> str:
 
 def _kernels() -> str:
     from streamer.compiled.jit import cache_folder
-    from streamer.geometry import distances, lane_kernels
+    from streamer.geometry import distances, lane_factors
 
     if abs(distances([[[4.0]]], [[[1.0]]], "jeffrey").item() ** 2 - 1.125) > 1e-9:
         raise StreamerError("they give wrong answers on this machine")
-    if not (folder := cache_folder(lane_kernels.inverses)):
+    if not (folder := cache_folder(lane_factors.inverses)):
         raise StreamerError(
             "no folder is writable, so they compile on every run; set NUMBA_CACHE_DIR"
         )

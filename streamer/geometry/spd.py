@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from streamer.arrays import Floats, Integers
-from streamer.geometry import lane_kernels, symmetric
+from streamer.geometry import lane_differences, lane_factors, lane_spectra, symmetric
 from streamer.geometry.metric import (
     COINCIDENT,
     MEAN_TOLERANCE,
@@ -40,7 +40,7 @@ class SPDMatrices(Points):
 
     def fault(self) -> tuple[int, str] | None:
         matrices = self.array
-        if fault := first_failing(lane_kernels.asymmetries(matrices) <= 1e-5, "is not symmetric"):
+        if fault := first_failing(lane_factors.asymmetries(matrices) <= 1e-5, "is not symmetric"):
             return super().fault() or fault
         return first_failing(np.isfinite(self.log_determinants), "is not positive definite")
 
@@ -121,7 +121,7 @@ class _SpectralMetric(Metric[SPDMatrices]):
     ) -> Floats:
         if symmetric.suits_lanes(len(bases), matrices):
             epsilon = symmetric.epsilon(matrices)
-            return lane_kernels.differences(
+            return lane_differences.differences(
                 whiteners, matrices, bases, targets, self._number, epsilon
             )
         values, vectors = np.linalg.eigh(whiteners[bases] @ matrices[targets] @ whiteners[bases].mT)
@@ -147,7 +147,7 @@ class _SpectralMetric(Metric[SPDMatrices]):
 
 class AffineInvariant(_SpectralMetric):
     name = "airm"
-    _number = lane_kernels.AIRM
+    _number = lane_differences.AIRM
 
     @staticmethod
     def _heading(log_eigenvalues: Floats) -> Floats:
@@ -166,7 +166,7 @@ class AffineInvariant(_SpectralMetric):
         screen: bool = False,
     ) -> Floats:
         values = symmetric.whitened_eigenvalues(points.factors, atoms.inverse_factors, i, j)
-        return lane_kernels.squared_logs(values, symmetric.epsilon(values), 1e-7 * screen)
+        return lane_spectra.squared_logs(values, symmetric.epsilon(values), 1e-7 * screen)
 
     def _screened(self, points: SPDMatrices, atoms: SPDMatrices, screen: bool = True) -> Floats:
         rows, columns = np.indices((len(points), len(atoms))).reshape(2, -1)
@@ -234,7 +234,7 @@ def _moved(points: SPDMatrices, tangents: Floats) -> SPDMatrices:
 
 class Stein(_SpectralMetric, IterativeMetric[SPDMatrices]):
     name = "stein"
-    _number = lane_kernels.STEIN
+    _number = lane_differences.STEIN
 
     @staticmethod
     def _heading(log_eigenvalues: Floats) -> Floats:
@@ -262,7 +262,7 @@ class Stein(_SpectralMetric, IterativeMetric[SPDMatrices]):
 
 class Jeffrey(_SpectralMetric):
     name = "jeffrey"
-    _number = lane_kernels.JEFFREY
+    _number = lane_differences.JEFFREY
 
     @staticmethod
     def _heading(log_eigenvalues: Floats) -> Floats:

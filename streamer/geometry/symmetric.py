@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Integers
 from streamer.compiled.simd import LANES
-from streamer.geometry import lane_kernels
+from streamer.geometry import lane_factors, lane_spectra
 
 
 def suits_lanes(count: int, matrices: Floats) -> bool:
@@ -60,19 +60,19 @@ def floored(eigenvalues: Floats) -> Floats:
 
 def logarithms(matrices: Floats) -> Floats:
     if suits_lanes(len(matrices), matrices):
-        return lane_kernels.logarithms(matrices, epsilon(matrices))
+        return lane_spectra.logarithms(matrices, epsilon(matrices))
     return of_eigenvalues(lambda values: np.log(floored(values)), matrices)
 
 
 def inverses(matrices: Floats) -> Floats:
     if suits_lanes(len(matrices), matrices):
-        return lane_kernels.inverses(matrices)
+        return lane_factors.inverses(matrices)
     return symmetrised(np.linalg.inv(matrices))
 
 
 def cholesky_factors(matrices: Floats, inverted: bool = False) -> Floats:
     if suits_lanes(len(matrices), matrices):
-        return lane_kernels.cholesky_factors(matrices, inverted)
+        return lane_factors.cholesky_factors(matrices, inverted)
     factors = np.linalg.cholesky(matrices)
     if not inverted:
         return factors
@@ -86,7 +86,7 @@ def cholesky_factors(matrices: Floats, inverted: bool = False) -> Floats:
 def log_determinants(matrices: Floats) -> Floats:
     """NaN for a matrix that is not positive definite."""
     if suits_lanes(len(matrices), matrices):
-        return lane_kernels.log_determinants_of_sums(matrices, np.zeros_like(matrices[:1]))[:, 0]
+        return lane_factors.log_determinants_of_sums(matrices, np.zeros_like(matrices[:1]))[:, 0]
     try:
         factors = np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
@@ -101,7 +101,7 @@ def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
     if len(left) < min(len(right), LANES):
         return log_determinants_of_sums(right, left).T
     if suits_lanes(len(left), left):
-        return lane_kernels.log_determinants_of_sums(left, right)
+        return lane_factors.log_determinants_of_sums(left, right)
     return np.stack([log_determinants(left + matrix) for matrix in right], axis=1)
 
 
@@ -110,6 +110,6 @@ def whitened_eigenvalues(
 ) -> Floats:
     """Eigenvalues of (TL)(TL)ᵀ for each triangular L = factors[left], T = whiteners[right]."""
     if suits_lanes(len(left), factors):
-        return lane_kernels.whitened_eigenvalues(factors, whiteners, left, right, epsilon(factors))
+        return lane_spectra.whitened_eigenvalues(factors, whiteners, left, right, epsilon(factors))
     products = (whiteners[j] @ factors[i] for i, j in zip(left, right, strict=True))
     return np.stack([np.linalg.eigvalsh(product @ product.T) for product in products])

@@ -14,9 +14,9 @@ from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
 from streamer.video.hops import Crop, View
 from streamer.video.recent import Recent
-from streamer.video.writing import jpeg, write_video
+from streamer.video.writing import JpegWriter, write_video
 
-_PREVIEW, _CLIP = View(448, 448, "picture", 1), View(1280, 1280, "picture", 1)
+_PREVIEW, _CLIP = View(400, 400, "picture", 1), View(1280, 1280, "picture", 1)
 
 
 class Request(msgspec.Struct):
@@ -35,6 +35,7 @@ class Booth:
     def __init__(
         self, endpoint: str, address: Address, crop: Crop | None, recent: Recent | None
     ) -> None:
+        self._jpeg = JpegWriter()
         self.latest: Frame | None = None
         self._address, self._crop, self._recent = address, crop, recent
         threading.Thread(target=self._serve, args=[endpoint], daemon=True).start()
@@ -66,7 +67,7 @@ class Booth:
             if request.span
             else self.latest
         )
-        return Reply(jpeg(frame.pixels(_PREVIEW))) if frame else Reply(refusal="no picture")
+        return Reply(self._jpeg(frame.pixels(_PREVIEW))) if frame else Reply(refusal="no picture")
 
     def _frames(self, start: float, end: float) -> Iterator[Frame]:
         if self._address.path:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+from av.video.reformatter import VideoReformatter
 
 from streamer.arrays import Pixels
 from streamer.errors import InputError
@@ -33,10 +34,22 @@ def write_video(path: Path, pictures: Iterable[tuple[float, Pixels]], quality: i
         container.mux(stream.encode())
 
 
-def jpeg(picture: Pixels, coarseness: int = 5) -> bytes:
-    encoder = av.CodecContext.create("mjpeg", "w")
-    encoder.height, encoder.width, _ = picture.shape
-    encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuvj420p", _TICK, 1
-    encoder.options = {"qmin": str(coarseness), "qmax": str(coarseness), "huffman": "default"}
-    frame = av.VideoFrame.from_ndarray(picture, "bgr24").reformat(format="yuvj420p", threads=1)
-    return b"".join(map(bytes, encoder.encode(frame)))
+class JpegWriter:
+    """Keeps its encoder while the size stays the same, since making one costs more than using it."""
+
+    def __init__(self) -> None:
+        self._converter = VideoReformatter()
+        self._encoder: av.VideoCodecContext | None = None
+
+    def __call__(self, picture: Pixels) -> bytes:
+        height, width, _ = picture.shape
+        if (encoder := self._encoder) is None or (encoder.height, encoder.width) != (height, width):
+            encoder = self._encoder = av.CodecContext.create("mjpeg", "w")
+            encoder.height, encoder.width, encoder.pix_fmt = height, width, "yuvj420p"
+            encoder.time_base, encoder.thread_count = _TICK, 1
+            encoder.options = {"qmin": "5", "qmax": "5", "huffman": "default"}
+        frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+        frame = self._converter.reformat(
+            frame, format="yuvj420p", interpolation="FAST_BILINEAR", threads=1
+        )
+        return b"".join(map(bytes, encoder.encode(frame)))

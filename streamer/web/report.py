@@ -15,7 +15,7 @@ from streamer.labels import UNKNOWN
 from streamer.learn.report import Report, Verdict
 from streamer.userfiles import replacing
 from streamer.video.hops import Hop, View
-from streamer.video.writing import jpeg
+from streamer.video.writing import JpegWriter
 
 _MISTAKES, _FRAMES, _BINS, _LARGEST_MATRIX = 12, 4, 10, 40
 _VIEW = View(240, 240, "picture", 2)
@@ -112,7 +112,7 @@ def _mistakes(verdicts: list[Verdict]) -> list[dict[str, Any]]:
 
 def _pictures(verdict: Verdict) -> list[str]:
     path, start, end = verdict.place
-    drawn = Drawn[bytes](_FRAMES)
+    drawn, jpeg = Drawn[bytes](_FRAMES), JpegWriter()
     try:
         for footage in item_footage(
             Item(Path(path), "", "", start, min(end, start + 30)), {0.5: {_VIEW}}

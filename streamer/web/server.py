@@ -67,6 +67,15 @@ def _taking(
     return endpoint
 
 
+async def _ask(line: zmq.asyncio.Socket, request: booth.Request, patience: float) -> booth.Reply:
+    try:
+        async with asyncio.timeout(patience):
+            await line.send(msgspec.msgpack.encode(request))
+            return msgspec.msgpack.decode(await line.recv(), type=booth.Reply)
+    except TimeoutError:
+        return booth.Reply(refusal="the camera's process does not answer")
+
+
 def listen(address: str) -> tuple[socket.socket, str | None]:
     """A listening socket, and the token that its address calls for."""
     host, _, port = address.rpartition(":")
@@ -99,6 +108,7 @@ class Dashboard:
     ) -> None:
         self._station, self._classroom, self._board = station, classroom, Board(station)
         self._pictures: dict[str, tuple[float, bytes]] = {}
+        self._lines: dict[str, zmq.asyncio.Socket] = {}
         self._context = zmq.asyncio.Context.shadow(zmq.Context.instance())
         self._metrics = prometheus_client.CollectorRegistry()
         self._metrics.register(self._board)
@@ -157,22 +167,30 @@ class Dashboard:
         }
 
     async def _picture(self, post: Post) -> bytes:
-        """Shared among the browsers that are looking."""
-        if self._pictures.get(name := post.camera.name, (0,))[0] < time.monotonic() - _PICTURE_LIFE:
+        """Shared among the browsers that are looking, over a line that stays open."""
+        name = post.camera.name
+        taken, picture = self._pictures.get(name, (0, b""))
+        if taken < time.monotonic() - _PICTURE_LIFE:
             self._pictures[name] = (
-                time.monotonic(),
-                (await self._ask(post, booth.Request(), _PICTURE_PATIENCE)).picture,
-            )
-        return self._pictures[name][1]
+                time.monotonic() + _PICTURE_PATIENCE,
+                picture,
+            )  # one asker at a time
+            line = self._lines[name] = self._lines.get(name) or self._line_to(post)
+            picture = (await _ask(line, booth.Request(), _PICTURE_PATIENCE)).picture
+            self._pictures[name] = time.monotonic(), picture
+        return picture
 
-    async def _ask(self, post: Post, request: booth.Request, patience: float) -> booth.Reply:
-        with self._context.socket(zmq.REQ) as line:
-            line.set(zmq.LINGER, 0)
-            line.connect(self._station.booth_of(post))
-            await line.send(msgspec.msgpack.encode(request))
-            if not await line.poll(int(1000 * patience)):
-                return booth.Reply(refusal="the camera's process does not answer")
-            return msgspec.msgpack.decode(await line.recv(), type=booth.Reply)
+    def _line_to(self, post: Post) -> zmq.asyncio.Socket:
+        line = self._context.socket(zmq.REQ)
+        # A request that went unanswered must not block the next, nor be taken for its answer.
+        for option, value in (zmq.LINGER, 0), (zmq.REQ_RELAXED, 1), (zmq.REQ_CORRELATE, 1):
+            line.set(option, value)
+        line.connect(self._station.booth_of(post))
+        return line
+
+    async def _ask_once(self, post: Post, request: booth.Request) -> booth.Reply:
+        with self._line_to(post) as line:
+            return await _ask(line, request, _CLIP_PATIENCE)
 
     def _post(self, moment: _Moment) -> Post:
         if (post := self._station.post(moment.camera)) is None:
@@ -180,9 +198,7 @@ class Dashboard:
         return post
 
     async def _preview(self, moment: _Moment) -> Any:
-        reply = await self._ask(
-            self._post(moment), booth.Request((moment.start, moment.end)), _CLIP_PATIENCE
-        )
+        reply = await self._ask_once(self._post(moment), booth.Request((moment.start, moment.end)))
         return {"picture": reply.picture}
 
     async def _teach(self, moment: _Moment) -> Any:
@@ -190,9 +206,7 @@ class Dashboard:
         post = self._post(moment)
         began = round(time.time() - time.monotonic() + post.capture.vitals.epoch)
         clip = self._classroom.clip_path(moment.label, moment.camera, began + moment.start)
-        reply = await self._ask(
-            post, booth.Request((moment.start, moment.end), str(clip)), _CLIP_PATIENCE
-        )
+        reply = await self._ask_once(post, booth.Request((moment.start, moment.end), str(clip)))
         if reply.refusal:
             raise StreamerError(f"Not saved: {reply.refusal}")
         self._classroom.withdraw_others(clip)
