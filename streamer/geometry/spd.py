@@ -121,6 +121,7 @@ class _SpectralMetric(Metric[SPDMatrices]):
     ) -> Floats:
         if symmetric.suits_lanes(len(bases), matrices):
             epsilon = symmetric.epsilon(matrices)
+            whiteners, matrices = np.ascontiguousarray(whiteners), np.ascontiguousarray(matrices)
             return lane_differences.differences(
                 whiteners, matrices, bases, targets, self._number, epsilon
             )
