@@ -142,7 +142,7 @@ def test_the_cascade_needs_no_download_and_a_missing_detector_is_explained(tmp_p
     )
     assert [(e["task"], e["track"], e["label"]) for e in events] == [("pose", 1, "front")] * 2
     x, y, width, height = events[0]["box"]
-    assert (x + width / 2, y + height / 2) == pytest.approx((0.45, 0.47), abs=0.1)
+    assert (x + width / 2, y + height / 2) == pytest.approx((0.54, 0.47), abs=0.05)
 
 
 def test_a_download_that_fails_its_hash_is_refused(monkeypatch, tmp_path):
