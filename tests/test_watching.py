@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -78,14 +79,14 @@ def test_a_source_does_not_match_a_longer_name():
         subscribe(publisher.endpoint, source="cam1", timeout=0.05) as events,
     ):
         received = []
-        while len(received) < 3:
+        for seq in range(20 * PATIENCE):
             for source in "cam10", "cam1/x", "cam1":
-                publisher.send(Status(source=source, state="online"))
-            try:
+                publisher.send(Status(source=source, seq=seq, state="online"))
+            with suppress(TimeoutError):
                 received.append(next(events).source)
-            except TimeoutError:
-                continue
-    assert set(received) == {"cam1"}
+            if len(received) == 3:
+                break
+    assert received == ["cam1"] * 3
 
 
 def test_a_webcam_is_read_and_reopened(monkeypatch):
