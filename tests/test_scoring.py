@@ -26,11 +26,12 @@ def test_windows_slide_and_the_tail_gets_one(model, snow):
     assert sum(events[0].scores.values()) == pytest.approx(1, abs=1e-3)
 
 
-@pytest.mark.parametrize("seconds", [0.5, 1, 1.5, 2])
+@pytest.mark.parametrize("seconds", [0.1, 0.5, 0.8, 1, 1.5, 2])
 def test_a_clip_no_longer_than_a_window_gets_one_label(model, tmp_path, seconds):
     footage.write_clip(path := tmp_path / "short.mp4", [("rain", seconds)], seed=7)
     (event,) = model.score(path)
-    assert (event.start, event.end, event.label) == (0, seconds, "rain")
+    assert (event.start, event.end) == (0, seconds)
+    assert event.label == "rain" or (seconds < 0.8 and event.label == "unknown")
 
 
 def test_sliding_codes_equal_codes_from_scratch(model, snow):

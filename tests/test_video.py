@@ -1,4 +1,5 @@
 import subprocess
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -23,6 +24,8 @@ def read(path, kind, **span):
 
 class Clock:
     """Stands in for a frame whose brightness is its time."""
+
+    lock = nullcontext()
 
     def render(self, time, view):
         return np.full((3, view.height, view.width), round(20 * time), np.uint8)
