@@ -236,10 +236,10 @@ def dashboard():
         costs = np.zeros(2)
         for is_open in (False, True) * 3:
             before, start = usage(process)[0], time.monotonic()
-            for _ in range(12):  # what the page does
+            for _ in range(8):  # what the page does
                 if is_open:
                     urlopen(Request(url, body, {"Content-Type": "application/json"})).read()
-                time.sleep(0.5)
+                time.sleep(0.75)
             costs[int(is_open)] += (usage(process)[0] - before) / (time.monotonic() - start) / 3
         header("Closed", "Open", "Added")
         row(f"{costs[0]:.3f}", f"{costs[1]:.3f}", f"{costs[1] / costs[0] - 1:.0%}")

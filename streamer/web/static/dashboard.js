@@ -1,6 +1,6 @@
 // Names and labels are only ever set as text, never as markup.
 const TIMELINE_SECONDS = 60;
-const POLL_MILLISECONDS = 500;
+const POLL_MILLISECONDS = 750;
 const PALETTE = ["#6db3f8", "#f5b94f", "#5fd39b", "#f28db2", "#b59cf7", "#f58f63", "#5fd0d8", "#c5d65f"];
 
 const $ = (selector, within = document) => within.querySelector(selector);
