@@ -6,7 +6,7 @@ from importlib import import_module
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-SUITES = ["scoring", "accuracy", "deep", "faces", "library", "papers", "archives", "live"]
+SUITES = ["scoring", "sweep", "accuracy", "deep", "faces", "library", "papers", "archives", "live"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -23,17 +23,11 @@ from streamer.batch.describing import item_footage
 from streamer.moments import CODE_LENGTH, MOMENT, open_moments
 from streamer.video.hops import Hop, View
 
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
 
 def _score(path, *options):
     """Seconds, and the peak megabytes of the largest process."""
-    cost = run(STREAMER[0], "-c", PEAK, *STREAMER, "score", path, "-m", model("ucf101-9"), *options)
-    return cost.wall, int(cost.output) / 1e3
+    cost = run(*STREAMER, "score", path, "-m", model("ucf101-9"), *options)
+    return cost.wall, cost.megabytes
 
 
 def cores():

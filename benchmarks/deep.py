@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks.accuracy import few_shot, verdicts
 from benchmarks.harness import (
+    BARE_DECODE,
     CACHE,
     DATA,
     SCENE_SETS,
@@ -20,7 +21,6 @@ from benchmarks.harness import (
     run,
     street,
 )
-from benchmarks.scoring import BARE_DECODE
 from streamer import Model
 from streamer.batch.dataset import load_items
 from streamer.batch.describing import DescribedItems

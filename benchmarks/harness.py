@@ -3,9 +3,9 @@
 import csv
 import json
 import os
-import resource
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -17,23 +17,39 @@ CACHE = Path(os.environ.get("STREAMER_BENCHMARK_CACHE", ROOT / ".benchmarks"))
 STREAMER = [sys.executable, str(ROOT / "run.py")]
 SCENE_SETS = ["ucsd-traffic", "ucf101-9", "cctv-fights"]
 
+BARE_DECODE = """
+import av, sys
+for path in sys.argv[1:]:
+    for frame in av.open(path).decode(video=0): pass
+"""
+_METER = """
+import resource, subprocess, sys, time
+start, code = time.perf_counter(), subprocess.call(sys.argv[2:])
+wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+open(sys.argv[1], "w").write(f"{wall} {sum(used[:2])} {used.ru_maxrss / 1e3}")
+sys.exit(code)
+"""
+"""A small parent, since a child's peak memory starts from its parent's."""
+
 CACHE.mkdir(parents=True, exist_ok=True)
 
 
 class Cost(NamedTuple):
     wall: float
     cpu: float
+    megabytes: float
+    """At the peak of the largest process."""
     output: str
 
 
 def run(*command, **options):
     """Run a program, counting the CPU time of it and all its children."""
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return Cost(wall, sum(after[:2]) - sum(before[:2]), done.stdout)
+    with tempfile.NamedTemporaryFile("r") as figures:
+        arguments = [sys.executable, "-S", "-c", _METER, figures.name, *map(str, command)]
+        done = subprocess.run(arguments, capture_output=True, text=True, **options)
+        if done.returncode:
+            sys.exit(done.stderr)
+        return Cost(*map(float, figures.read().split()), done.stdout)
 
 
 def best_time(function, seconds=0.5):
@@ -53,24 +69,16 @@ def ffmpeg(*arguments):
     return arguments[-1]
 
 
+def looped(clip, seconds):
+    copy = clip.with_stem(f"{clip.stem}-{seconds}")
+    return ffmpeg("-stream_loop", -1, "-i", clip, "-t", seconds, "-c", "copy", copy)
+
+
 def street(size, seconds):
     """The `vtest` clip, scaled and looped: 25 fps, libx264 veryfast."""
     source, scaling = DATA / "camera-videos" / "vtest.mp4", f"scale={size},fps=25"
-    once = ffmpeg(
-        "-i",
-        source,
-        "-vf",
-        scaling,
-        "-an",
-        "-c:v",
-        "libx264",
-        "-preset",
-        "veryfast",
-        CACHE / f"{size}.mp4",
-    )
-    return ffmpeg(
-        "-stream_loop", -1, "-i", once, "-t", seconds, "-c", "copy", CACHE / f"{size}-{seconds}.mp4"
-    )
+    encoding = "-an", "-c:v", "libx264", "-preset", "veryfast"
+    return looped(ffmpeg("-i", source, "-vf", scaling, *encoding, CACHE / f"{size}.mp4"), seconds)
 
 
 def model(data_set, recipe="fast"):

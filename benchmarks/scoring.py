@@ -6,9 +6,7 @@ import sys
 import tempfile
 import time
 
-from benchmarks.harness import CACHE, DATA, ROOT, STREAMER, header, model, row, run, street
-
-BARE_DECODE = "import av, sys\nfor frame in av.open(sys.argv[1]).decode(video=0): pass"
+from benchmarks.harness import BARE_DECODE, CACHE, DATA, ROOT, STREAMER, header, model, row, run, street
 
 
 def against_decoding():

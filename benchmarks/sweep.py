@@ -1,0 +1,127 @@
+"""Every command on small and large inputs, as a whole process, beside the least that it could cost."""
+
+import shutil
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from benchmarks import inputs
+from benchmarks.harness import BARE_DECODE, CACHE, DATA, STREAMER, header, model, row, run
+
+BARE_DETECT = """
+import av, cv2, os, sys
+cv2.setNumThreads(1)
+folder = os.environ["STREAMER_FACE_DETECTOR"]
+detector = cv2.FaceDetectorYN.create(f"{folder}/face_detection_yunet_2023mar.onnx", "", (640, 480))
+due = 0
+for frame in av.open(sys.argv[1]).decode(video=0):
+    if frame.time >= due:
+        due += 0.25
+        detector.detect(frame.to_ndarray(format="bgr24"))
+"""
+PROGRAM = "import sys, streamer\nfor event in streamer.Model.load(sys.argv[1]).score(sys.argv[2]): pass"
+
+
+@cache
+def floor(*paths, program=BARE_DECODE):
+    return run(sys.executable, "-c", program, *paths).cpu
+
+
+def begin(subject, least=None):
+    header(subject, "Clock", "CPU", "MB", *([f"{least}, CPU", "Ratio"] if least else []))
+
+
+def timed(title, *arguments, least=None, program=STREAMER):
+    cost = run(*program, *arguments)
+    beside = [f"{least:.2f}", f"{cost.cpu / least:.1f}×"] if least else []
+    row(title, f"{cost.wall:.1f}", f"{cost.cpu:.1f}", f"{cost.megabytes:.0f}", *beside)
+
+
+def footage():
+    """Seconds for `score` with a `fast` model."""
+    begin("Footage", "Decoding")
+    trained = model("ucsd-traffic")
+    for size, lengths in ("176x144", (2, 360, 3600)), ("3840x2160", (2, 12, 120)):
+        for seconds in lengths:
+            video = inputs.bottles(size, seconds)
+            timed(f"{size}, {seconds} s", "score", video, "-m", trained, least=floor(video))
+    video = inputs.bottles("640x360", 360)
+    title, least = "640x360, 360 s", floor(video)
+    timed(title, "score", video, "-m", trained, least=least)
+    python = sys.executable, "-c", PROGRAM
+    timed("…from Python", trained, video, least=least, program=python)
+    timed("…with `accurate`", "score", video, "-m", model("cctv-fights", "accurate"), least=least)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, options in (
+            ("--index", ["--index", f"{folder}/index"]),
+            ("--annotate", ["--annotate", f"{folder}/copy.mp4"]),
+            ("--every 60s", ["--every", "60s"]),
+        ):
+            timed(f"…with `{name}`", "score", video, "-m", trained, *options, least=least)
+
+
+def teaching():
+    """Seconds for `train`, which fits six times, and for `evaluate --model`."""
+    begin("Data", "Decoding")
+    with tempfile.TemporaryDirectory() as folder:
+        trained = Path(folder, "trained.model")
+        for n_classes, each in (2, 5), (20, 5), (200, 5):
+            data, paths = inputs.clips(n_classes, each)
+            timed(f"{n_classes} classes of {each} clips", "train", data, "-o", trained, least=floor(*paths))
+        timed("…`evaluate --model`", "evaluate", data, "-m", trained, least=floor(*paths))
+        video = inputs.bottles("640x360", 360)
+        timed("…`score` on 640x360, 360 s", "score", video, "-m", trained, least=floor(video))
+        for seconds in 360, 3600:
+            data, paths = inputs.recordings(seconds)
+            timed(f"Four recordings of {seconds} s", "train", data, "-o", trained, least=floor(*paths))
+
+
+def galleries():
+    """Seconds for a gallery of ten photos a person."""
+    begin("Gallery")
+    newcomer = DATA / "face-videos" / "Video_14.wmv"
+    for n_people in 2, 20, 200:
+        gallery, options = CACHE / f"gallery-{n_people}.model", ("--task", "face", "--cropped")
+        timed(f"{n_people} people: `train`", "train", inputs.portraits(n_people), "-o", gallery, *options)
+        timed("…`faces add`", "faces", "add", gallery, "new", newcomer)
+        timed("…`faces remove`", "faces", "remove", gallery, "0")
+        timed("…`faces list`", "faces", "list", gallery)
+
+
+def crowds():
+    """Seconds for `score` with `pose` and a gallery of 200, on 640×480 video."""
+    begin("Faces", "Decoding and detecting")
+    if not (gallery := CACHE / "gallery-200.model").exists():
+        run(*STREAMER, "train", inputs.portraits(200), "-o", gallery, "--task", "face", "--cropped")
+    for across, down, seconds in (1, 1, 2), (1, 1, 120), (5, 4, 2), (5, 4, 120):
+        video = inputs.crowd(across, down, seconds)
+        least = floor(video, program=BARE_DETECT)
+        timed(f"{across * down}, {seconds} s", "score", video, "-m", "pose", "-m", gallery, least=least)
+
+
+def actions():
+    """Seconds for the action task."""
+    begin("Skeletons")
+    with tempfile.TemporaryDirectory() as folder:
+        trained = Path(folder, "trained.model")
+        for n_classes in 200, 20, 2:
+            data = inputs.skeletons(n_classes, 5)
+            timed(f"`train`, {n_classes} classes of 5", "train", data, "--task", "action", "-o", trained)
+        for seconds in 2, 360, 3600:
+            timed(f"`score`, a CSV of {seconds} s", "score", inputs.long_skeleton(seconds), "-m", trained)
+
+
+def recipes():
+    """Seconds for each other scene recipe: `train` on 20 clips, and `score` on 60 s of 640×360."""
+    begin("Recipe")
+    data, video = inputs.clips(2, 10)[0], inputs.bottles("640x360", 60)
+    names = "accurate deepkspd texture paper-dynamic-scene paper-dynamic-texture paper-heads paper-stein paper-video-face"
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names.split():
+            trained = Path(folder, f"{name}.model")
+            timed(f"`{name}`: `train`", "train", data, "--recipe", name, "-o", trained)
+            timed("…`score`", "score", video, "-m", trained)
+
+
+PARTS = [footage, teaching, galleries, crowds, actions, recipes]
