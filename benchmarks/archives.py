@@ -92,7 +92,8 @@ def _resnet_features(clips):
     spec = msgspec.structs.replace(
         load_recipe("deepkspd").network, backbone="timm/resnet18.a1_in1k", features=2
     )
-    runner, view = build_network(spec).runner, View(224, 224, "rgb", 1)
+    runner = build_network(spec).runner
+    view = View(224, 224, "rgb", 1)
     for clip in clips:
         hops = (
             hop

@@ -52,7 +52,9 @@ def heads():
 def whole_path():
     """Pose with the detector, held out by person. A face that is not found counts as wrong."""
     logging.disable(logging.WARNING)  # each picture with no face would be named
-    recipe, items, copies = load_recipe("pose"), load_items(DATA / "pointing04"), {}
+    recipe = load_recipe("pose")
+    items = load_items(DATA / "pointing04")
+    copies = {}
     with local_workers(None) as workers:
         for number, (name, change) in enumerate(CHANGES.items()):
             (folder := CACHE / f"pointing-{number}").mkdir(exist_ok=True)
@@ -65,7 +67,8 @@ def whole_path():
             copies[name] = people.Cropped(
                 changed, people.framing(recipe, None, False), workers, Progress()
             )
-    fit, verdicts = people.pose_fitter(copies["as recorded"], recipe, Progress()), defaultdict(list)
+    fit = people.pose_fitter(copies["as recorded"], recipe, Progress())
+    verdicts = defaultdict(list)
     for train, test in held_out_splits(items):
         labeller = fit(train)
         for name, data in copies.items():
@@ -82,17 +85,17 @@ def whole_path():
 @cache
 def lfw(split):
     """Labels, and the templates of each set."""
-    signature, rows = (
-        shipped_patterns(),
-        [each for each in index("lfw-sets") if each["split"] == split],
-    )
+    signature = shipped_patterns()
+    rows = [each for each in index("lfw-sets") if each["split"] == split]
     pictures = ([cv2.imread(path) for path in sorted(each["path"].iterdir())] for each in rows)
     usable = ([signature.template(p) for p in each if not crops.flaw(p, None)] for each in pictures)
     return np.array([each["label"] for each in rows]), list(map(np.stack, usable))
 
 
 def galleries(sizes, draws):
-    signature, enrolled, rng = shipped_patterns(), lfw("train")[1], np.random.default_rng(0)
+    signature = shipped_patterns()
+    enrolled = lfw("train")[1]
+    rng = np.random.default_rng(0)
     for size in sizes:
         drawn = [rng.permutation(len(enrolled))[:size] for _ in range(draws(size))]
         yield (
@@ -126,7 +129,9 @@ def identity():
         "…and of everyone not enrolled",
     )
     row(62, *(percent(figures[key]) for key in ("accuracy", "named_right", "false_accepts")), "–")
-    (names, _), (truths, probes), signature = lfw("train"), lfw("test"), shipped_patterns()
+    (names, _) = lfw("train")
+    (truths, probes) = lfw("test")
+    signature = shipped_patterns()
     codes = [signature.code(each) for each in probes]
     for size, fitted in galleries((10, 3, 1), lambda size: 20):
         tallies = defaultdict(list)

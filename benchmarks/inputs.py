@@ -12,7 +12,9 @@ def bottles(size, seconds):
     """At 30 fps, with a key frame every 2 s, as a camera sends it."""
     encoding = "-an", "-c:v", "libx264", "-preset", "veryfast", "-g", 60
     scaling = "-t", 12, "-vf", f"scale={size},fps=30"
-    return looped(ffmpeg("-i", BOTTLES, *scaling, *encoding, CACHE / f"bottles-{size}.mp4"), seconds)
+    return looped(
+        ffmpeg("-i", BOTTLES, *scaling, *encoding, CACHE / f"bottles-{size}.mp4"), seconds
+    )
 
 
 def crowd(across, down, seconds):
@@ -21,7 +23,9 @@ def crowd(across, down, seconds):
     grid = f"tile={across}x{down}:overlap={count - 1},trim=duration=9"
     filters = f"crop=320:300:170:110,scale=128:120,{grid},pad=640:480"
     source = DATA / "face-videos" / "Video_14.wmv"
-    return looped(ffmpeg("-i", source, "-vf", filters, "-an", CACHE / f"crowd-{count}.mp4"), seconds)
+    return looped(
+        ffmpeg("-i", source, "-vf", filters, "-an", CACHE / f"crowd-{count}.mp4"), seconds
+    )
 
 
 def clips(n_classes, each):

@@ -43,10 +43,13 @@ def peer_vlad(X, atoms, metric):
 
 def peer_kmeans(X, metric):
     """Lloyd's algorithm with our stopping rule."""
-    atoms, cost = X[np.random.default_rng(0).choice(len(X), ATOMS, replace=False)], np.inf
+    atoms = X[np.random.default_rng(0).choice(len(X), ATOMS, replace=False)]
+    cost = np.inf
     for _ in range(30):
         table = peer_distances(X, atoms, metric) ** (1 if metric == "jeffrey" else 2)
-        previous, cost, nearest = cost, table.min(axis=1).sum(), table.argmin(axis=1)
+        previous = cost
+        cost = table.min(axis=1).sum()
+        nearest = table.argmin(axis=1)
         if cost >= 0.999 * previous:
             break
         atoms = np.array([gmean(X[nearest == i], metric=PEER[metric]) for i in np.unique(nearest)])
@@ -79,7 +82,8 @@ def numpy_weights(X, atoms, metric, kind):
     for _ in range(5000):
         w = (system @ (z - u)[..., None])[..., 0]
         y = w + q * (1 - w.sum(axis=1, keepdims=True)) / q.sum(axis=1, keepdims=True)
-        previous, z = z, np.sign(y + u) * np.maximum(np.abs(y + u) - 0.1, 0)
+        previous = z
+        z = np.sign(y + u) * np.maximum(np.abs(y + u) - 0.1, 0)
         u += y - z
         if max(np.abs(y - z).max(), np.abs(z - previous).max()) < 1e-6:
             break
@@ -128,11 +132,10 @@ def kernels():
         )
     for kind in RSC, RLLC, RCC:
         for metric in "airm", "stein":
-            coder, some = kind(metric, ATOMS, random_state=0).fit([X]), new[:500]
-            ours, theirs = (
-                coder.weights(some[:20]),
-                numpy_weights(some[:20], coder.atoms_, metric, kind),
-            )
+            coder = kind(metric, ATOMS, random_state=0).fit([X])
+            some = new[:500]
+            ours = coder.weights(some[:20])
+            theirs = numpy_weights(some[:20], coder.atoms_, metric, kind)
             assert np.allclose(ours.max(axis=1), theirs.max(axis=1), atol=1e-4)
             peer = once(lambda c=coder, x=some: numpy_weights(x, c.atoms_, c.metric, type(c)))
             compare(
@@ -202,7 +205,8 @@ def sizes():
         pairs += [(lambda X=X: gmean(X, metric="riemann"), lambda X=X: mean(X, "airm"))] * (n > 1)
         ratios = [f"{best_time(peer, 0.05) / best_time(ours, 0.05):.1f}" for peer, ours in pairs]
         row(d, n, *ratios, *["–"] * (n == 1))
-    X, Y = np.tile(matrices(10000), (148, 1, 1)), matrices(1, seed=1)
+    X = np.tile(matrices(10000), (148, 1, 1))
+    Y = matrices(1, seed=1)
     ratios = (
         once(lambda m=m: peer_distances(X[:50000], Y, m))
         * 29.6

@@ -89,7 +89,9 @@ def usage(process):
 
 def listen(events, seconds):
     """Delays in seconds, and each camera's windows and reported gaps."""
-    delays, spans, deadline = [], defaultdict(list), time.monotonic() + seconds
+    delays = []
+    spans = defaultdict(list)
+    deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         if (event := next(events)).kind == "window":
             delays.append(time.time() - datetime.fromisoformat(event.time).timestamp())
@@ -102,11 +104,9 @@ def cameras():
     """CAMERAS cameras for SECONDS_WATCHED seconds, with the `fast` recipe."""
     with watching(CAMERAS) as (process, events, _):
         listen(events, 12)
-        (cpu, before), (delays, spans), (later, after) = (
-            usage(process),
-            listen(events, SECONDS),
-            usage(process),
-        )
+        (cpu, before) = usage(process)
+        (delays, spans) = listen(events, SECONDS)
+        (later, after) = usage(process)
         captures = [p for p in process.children() if "capture" in str(p.cmdline())]
         header(
             "Cameras",
@@ -139,7 +139,8 @@ def overload():
         listen(events, 10)
         cpu, _ = usage(process)[0], psutil.cpu_percent()
         listen(events, 5)
-        needed, cores = (usage(process)[0] - cpu) / 5, psutil.cpu_count()
+        needed = (usage(process)[0] - cpu) / 5
+        cores = psutil.cpu_count()
         others = psutil.cpu_percent() / 100 * cores - needed
         with contextlib.ExitStack() as hogs:
             for core in range(cores):
@@ -227,10 +228,8 @@ def memory():
 
 def dashboard():
     """Cores used by 8 cameras, with the dashboard unseen and with all eight tiles in view."""
-    url, body = (
-        f"http://127.0.0.1:{(port := free_port())}/api/state",
-        json.dumps({"cameras": list("01234567")}).encode(),
-    )
+    url = f"http://127.0.0.1:{(port := free_port())}/api/state"
+    body = json.dumps({"cameras": list("01234567")}).encode()
     with watching(8, "--web", f"127.0.0.1:{port}") as (process, events, _):
         listen(events, 5)
         costs = np.zeros(2)

@@ -107,21 +107,22 @@ def heads():
 
 def subspaces():
     """177×6 LBP-TOP subspaces (40 a clip) and block-LBP subspaces of faces, 16 atoms, by linear SVM."""
-    metrics, svm = ["grassmann", "projection", "grassmann-log"], SVC(C=100, kernel="precomputed")
-    recipe, rng = load_recipe("paper-dynamic-texture"), np.random.default_rng(0)
+    metrics = ["grassmann", "projection", "grassmann-log"]
+    svm = SVC(C=100, kernel="precomputed")
+    recipe = load_recipe("paper-dynamic-texture")
+    rng = np.random.default_rng(0)
     for name, rate in ("ucsd-traffic", 10), ("ucf101-9", 25):
         channel = msgspec.structs.replace(recipe.channels[0], rate=rate)
-        timed, sets = msgspec.structs.replace(recipe, channels=(channel,)), []
+        timed = msgspec.structs.replace(recipe, channels=(channel,))
+        sets = []
         for each in (rows := index(name)):
             hops = describe(timed, None, 10, Item(each["path"], "", "")).hops
             points = np.concatenate([hop[0] for hop in hops if hop[0] is not None])
             sets.append(points[rng.permutation(len(points))[:40]])
         coder_table(name, sets, rows, metrics, svm)
-    rows, lbp, sets = (
-        [each for each in index("lfw-sets") if each["label"] != "unknown"],
-        LbpTop(cell=16, tolerance=0),
-        [],
-    )
+    rows = [each for each in index("lfw-sets") if each["label"] != "unknown"]
+    lbp = LbpTop(cell=16, tolerance=0)
+    sets = []
     for each in rows:
         faces = [cv2.imread(path, cv2.IMREAD_GRAYSCALE) for path in sorted(each["path"].iterdir())]
         still = [np.broadcast_to(face, (3, 1, 64, 64)) for face in faces]
@@ -173,10 +174,8 @@ def stills():
         for points, labels, splits in protocols.values():
             scores = []
             for tests in splits:
-                some, adjusted = (
-                    np.random.default_rng(0).permutation(np.flatnonzero(~tests))[:400],
-                    points,
-                )
+                some = np.random.default_rng(0).permutation(np.flatnonzero(~tests))[:400]
+                adjusted = points
                 if variant:
                     adjusted = (
                         DiscriminativeSteinKernel(*variant)
@@ -210,11 +209,10 @@ def stills():
 def actions():
     """msr-action3d across subjects: all 20 classes, and in brackets the mean of the three subsets."""
     rows = index("msr-action3d")
-    (labels, tests), subjects = split(rows), np.array([each["group"] for each in rows])
-    numbers, sequences = (
-        np.array([int(each["path"].name[1:3]) for each in rows]),
-        [read_skeleton(r["path"], 15) for r in rows],
-    )
+    (labels, tests) = split(rows)
+    subjects = np.array([each["group"] for each in rows])
+    numbers = np.array([int(each["path"].name[1:3]) for each in rows])
+    sequences = [read_skeleton(r["path"], 15) for r in rows]
     features = {
         "The paper's steps": (("steps",), 0),
         "Position, velocity and time": (("position", "velocity", "time"), 1),

@@ -125,7 +125,10 @@ def code(sums, book):
 
 
 def hops(path):
-    capture, small, large, number = cv2.VideoCapture(path), [], [], 0
+    capture = cv2.VideoCapture(path)
+    small = []
+    large = []
+    number = 0
     step = capture.get(cv2.CAP_PROP_FPS) / 10
     while capture.grab():
         if number // step != (number - 1) // step:

@@ -6,7 +6,18 @@ import sys
 import tempfile
 import time
 
-from benchmarks.harness import BARE_DECODE, CACHE, DATA, ROOT, STREAMER, header, model, row, run, street
+from benchmarks.harness import (
+    BARE_DECODE,
+    CACHE,
+    DATA,
+    ROOT,
+    STREAMER,
+    header,
+    model,
+    row,
+    run,
+    street,
+)
 
 
 def against_decoding():

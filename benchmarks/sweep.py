@@ -20,7 +20,9 @@ for frame in av.open(sys.argv[1]).decode(video=0):
         due += 0.25
         detector.detect(frame.to_ndarray(format="bgr24"))
 """
-PROGRAM = "import sys, streamer\nfor event in streamer.Model.load(sys.argv[1]).score(sys.argv[2]): pass"
+PROGRAM = (
+    "import sys, streamer\nfor event in streamer.Model.load(sys.argv[1]).score(sys.argv[2]): pass"
+)
 
 
 @cache
@@ -68,13 +70,22 @@ def teaching():
         trained = Path(folder, "trained.model")
         for n_classes, each in (2, 5), (20, 5), (200, 5):
             data, paths = inputs.clips(n_classes, each)
-            timed(f"{n_classes} classes of {each} clips", "train", data, "-o", trained, least=floor(*paths))
+            timed(
+                f"{n_classes} classes of {each} clips",
+                "train",
+                data,
+                "-o",
+                trained,
+                least=floor(*paths),
+            )
         timed("…`evaluate --model`", "evaluate", data, "-m", trained, least=floor(*paths))
         video = inputs.bottles("640x360", 360)
         timed("…`score` on 640x360, 360 s", "score", video, "-m", trained, least=floor(video))
         for seconds in 360, 3600:
             data, paths = inputs.recordings(seconds)
-            timed(f"Four recordings of {seconds} s", "train", data, "-o", trained, least=floor(*paths))
+            timed(
+                f"Four recordings of {seconds} s", "train", data, "-o", trained, least=floor(*paths)
+            )
 
 
 def galleries():
@@ -83,7 +94,14 @@ def galleries():
     newcomer = DATA / "face-videos" / "Video_14.wmv"
     for n_people in 2, 20, 200:
         gallery, options = CACHE / f"gallery-{n_people}.model", ("--task", "face", "--cropped")
-        timed(f"{n_people} people: `train`", "train", inputs.portraits(n_people), "-o", gallery, *options)
+        timed(
+            f"{n_people} people: `train`",
+            "train",
+            inputs.portraits(n_people),
+            "-o",
+            gallery,
+            *options,
+        )
         timed("…`faces add`", "faces", "add", gallery, "new", newcomer)
         timed("…`faces remove`", "faces", "remove", gallery, "0")
         timed("…`faces list`", "faces", "list", gallery)
@@ -97,7 +115,16 @@ def crowds():
     for across, down, seconds in (1, 1, 2), (1, 1, 120), (5, 4, 2), (5, 4, 120):
         video = inputs.crowd(across, down, seconds)
         least = floor(video, program=BARE_DETECT)
-        timed(f"{across * down}, {seconds} s", "score", video, "-m", "pose", "-m", gallery, least=least)
+        timed(
+            f"{across * down}, {seconds} s",
+            "score",
+            video,
+            "-m",
+            "pose",
+            "-m",
+            gallery,
+            least=least,
+        )
 
 
 def actions():
@@ -107,15 +134,30 @@ def actions():
         trained = Path(folder, "trained.model")
         for n_classes in 200, 20, 2:
             data = inputs.skeletons(n_classes, 5)
-            timed(f"`train`, {n_classes} classes of 5", "train", data, "--task", "action", "-o", trained)
+            timed(
+                f"`train`, {n_classes} classes of 5",
+                "train",
+                data,
+                "--task",
+                "action",
+                "-o",
+                trained,
+            )
         for seconds in 2, 360, 3600:
-            timed(f"`score`, a CSV of {seconds} s", "score", inputs.long_skeleton(seconds), "-m", trained)
+            timed(
+                f"`score`, a CSV of {seconds} s",
+                "score",
+                inputs.long_skeleton(seconds),
+                "-m",
+                trained,
+            )
 
 
 def recipes():
     """Seconds for each other scene recipe: `train` on 20 clips, and `score` on 60 s of 640×360."""
     begin("Recipe")
-    data, video = inputs.clips(2, 10)[0], inputs.bottles("640x360", 60)
+    data = inputs.clips(2, 10)[0]
+    video = inputs.bottles("640x360", 60)
     names = "accurate deepkspd texture paper-dynamic-scene paper-dynamic-texture paper-heads paper-stein paper-video-face"
     with tempfile.TemporaryDirectory() as folder:
         for name in names.split():

@@ -70,7 +70,8 @@ class MomentStore:
             "SELECT path, recorded, moments FROM files"
         ):
             moments = np.frombuffer(records, MOMENT)
-            codes, likeness = moments["code"], np.empty(len(moments), np.float32)
+            codes = moments["code"]
+            likeness = np.empty(len(moments), np.float32)
             for first in range(
                 0, len(moments), _BLOCK
             ):  # widened a block at a time, inside the cache
@@ -85,7 +86,8 @@ class MomentStore:
             while len(moments) and likeness[place := likeness.argmax()] > (
                 best[0][0] if len(best) == count else -np.inf
             ):
-                start, end = moments["start"][place].item(), moments["end"][place].item()
+                start = moments["start"][place].item()
+                end = moments["end"][place].item()
                 push = heapq.heappushpop if len(best) == count else heapq.heappush
                 push(best, (likeness[place].item(), path, start, end, recorded))
                 likeness[np.abs(moments["start"] - start) < _APART] = -np.inf

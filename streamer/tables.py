@@ -55,7 +55,8 @@ def parse_number(text: str) -> float:
 
 def parse_seconds(text: str) -> float:
     """From seconds, MM:SS or HH:MM:SS, with a decimal point or comma, or from 90s, 5m, 1h30m."""
-    spelled, number = text.strip().lower().replace(",", "."), r"(\d+(?:\.\d*)?|\.\d+)"
+    spelled = text.strip().lower().replace(",", ".")
+    number = r"(\d+(?:\.\d*)?|\.\d+)"
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text.strip()):
         raise ValueError(
             f"{text!r} could be thousands or a decimal; write it with a point or without"

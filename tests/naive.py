@@ -49,7 +49,8 @@ def direction(atom, point, metric):
         return (grassmann_log(origin, point) - grassmann_log(origin, atom)).ravel()
     if metric == "projection":
         return ((np.eye(len(atom)) - atom @ atom.T) @ point @ point.T @ atom).ravel()
-    whitener, identity = matrix_function(lambda v: v**-0.5, atom), np.eye(len(atom))
+    whitener = matrix_function(lambda v: v**-0.5, atom)
+    identity = np.eye(len(atom))
     whitened = whitener @ point @ whitener
     if metric == "airm":
         return svec(matrix_function(np.log, whitened))
@@ -71,7 +72,8 @@ def distance(atom, point, metric):
 
 
 def difference(atom, point, metric):
-    heading, length = direction(atom, point, metric), distance(atom, point, metric)
+    heading = direction(atom, point, metric)
+    length = distance(atom, point, metric)
     return heading * (length / la.norm(heading) if length**2 >= 1e-12 else 0)
 
 
@@ -140,7 +142,8 @@ def motion_features(earlier, later, seconds):
         return _filtered(_filtered(plane, taps, 0), taps, 1)
 
     earlier, later = even(earlier[0].astype(float)), even(later[0].astype(float))
-    gradient, change = _gradient((earlier + later) / 2), (later - earlier) * 0.1 / seconds
+    gradient = _gradient((earlier + later) / 2)
+    change = (later - earlier) * 0.1 / seconds
     tensor = np.array([[smooth(a * b) for a in gradient] for b in gradient]).transpose(2, 3, 0, 1)
     pull = np.stack([-smooth(a * change) for a in gradient], axis=-1)[..., None]
     flow = np.linalg.solve(tensor + 2 * np.eye(2), pull)[..., 0].transpose(2, 0, 1)
@@ -151,7 +154,8 @@ def motion_features(earlier, later, seconds):
 
 
 def gaussian_embedding(samples, ridge):
-    mean, covariance = samples.mean(axis=1, keepdims=True), np.cov(samples, bias=True)
+    mean = samples.mean(axis=1, keepdims=True)
+    covariance = np.cov(samples, bias=True)
     embedded = np.block([[covariance + mean @ mean.T, mean], [mean.T, np.ones((1, 1))]])
     return embedded + ridge * np.eye(len(embedded))
 

@@ -117,7 +117,8 @@ class RtspServer:
             shutil.which("mediamtx") and ffmpeg_installed(),
             "needs the mediamtx and ffmpeg programs",
         )
-        self.port, self._config = free_port(), folder / f"mediamtx-{id(self)}.yml"
+        self.port = free_port()
+        self._config = folder / f"mediamtx-{id(self)}.yml"
         self._processes = contextlib.ExitStack()
         unused = "api", "metrics", "pprof", "playback", "rtmp", "hls", "webrtc", "srt"
         config = dict.fromkeys(unused, False) | {

@@ -159,10 +159,8 @@ def test_runs_killed_at_random_moments_end_with_the_same_rows(
 
 def test_a_rerun_adds_new_files_and_notices_changes(model_file, snow, tmp_path):
     (folder := tmp_path / "in").mkdir()
-    command, out = (
-        ["score", folder, "-m", model_file, "-o", tmp_path / "out.csv"],
-        tmp_path / "out.csv",
-    )
+    command = ["score", folder, "-m", model_file, "-o", tmp_path / "out.csv"]
+    out = tmp_path / "out.csv"
     for name in "b.mp4", "a.mp4":
         (folder / name).write_bytes(snow.read_bytes())
         streamer(*command)
@@ -283,11 +281,9 @@ def test_a_cluster_gives_the_same_rows_and_model_though_a_worker_dies(
 ):
     require("distributed")
     port, out = free_port(), tmp_path / "out.jsonl"
-    address, dask, quiet = (
-        f"tcp://127.0.0.1:{port}",
-        [sys.executable, "-m", "dask"],
-        {"stderr": subprocess.DEVNULL},
-    )
+    address = f"tcp://127.0.0.1:{port}"
+    dask = [sys.executable, "-m", "dask"]
+    quiet = {"stderr": subprocess.DEVNULL}
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with contextlib.ExitStack() as stack:
         stack.enter_context(running([*dask, "scheduler", "--port", port, *local], **quiet))

@@ -12,7 +12,8 @@ from streamer.geometry import distances, metric_named
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("higher_order", [False, True])
 def test_vlad_matches_the_formulas(metric, higher_order):
-    training, sets = random_points(metric, 60), [random_points(metric, n, seed=n) for n in (1, 25)]
+    training = random_points(metric, 60)
+    sets = [random_points(metric, n, seed=n) for n in (1, 25)]
     coder = RVLAD(metric=metric, n_atoms=3, higher_order=higher_order, random_state=0).fit(
         [training]
     )
@@ -24,7 +25,8 @@ def test_vlad_matches_the_formulas(metric, higher_order):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_kmeans_finds_separate_clusters(metric):
-    geometry, centres = metric_named(metric), random_points(metric, 2, seed=3)
+    geometry = metric_named(metric)
+    centres = random_points(metric, 2, seed=3)
     noise = random_points(metric, 40, seed=4)
     points = centres.repeat(20, axis=0) + 0.01 * noise
     points = np.linalg.qr(points).Q if metric in SUBSPACE_METRICS else points

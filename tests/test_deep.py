@@ -52,7 +52,8 @@ def relative_error(found, expected):
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
 def test_the_head_matches_an_eigendecomposition(variant):
-    spec, graph = msgspec.structs.replace(SPEC, **variant), Graph("test")
+    spec = msgspec.structs.replace(SPEC, **variant)
+    graph = Graph("test")
     add_head(graph, "map", 48, spec, "out")
     head = graph.model([batch_of("map", 48, 30)], [batch_of("out", None)])
     maps = np.maximum(np.random.default_rng(0).normal(size=(3, 48, 30)), 0).astype(np.float32)

@@ -11,7 +11,8 @@ from streamer.descriptors.covariance import CubeCovariance
 from streamer.descriptors.cubes import CubeStream
 from streamer.descriptors.lbp_top import LbpTop
 
-sizes, seeds = st.tuples(st.integers(12, 24), st.integers(12, 40)), st.integers(0, 2**16)
+sizes = st.tuples(st.integers(12, 24), st.integers(12, 40))
+seeds = st.integers(0, 2**16)
 DESCRIPTORS = [
     CubeCovariance(features="motion", cell=4, cube=2, depth=2, layers=3),
     CubeCovariance(features="appearance", cell=5),
@@ -27,7 +28,8 @@ def video(frames, height, width, seed=0):
 @pytest.mark.parametrize("features", ["appearance", "motion"])
 @given(size=sizes, cell=st.integers(3, 6), seed=seeds)
 def test_covariances_from_cell_sums_equal_those_from_pixels(features, size, cell, seed):
-    frames, times = video(5, *size, seed), np.array([0, 0.08, 0.2, 0.28, 0.4])
+    frames = video(5, *size, seed)
+    times = np.array([0, 0.08, 0.2, 0.28, 0.4])
     stream = CubeStream(
         CubeCovariance(features=features, cell=cell, cube=2, depth=2, layers=2, every=2), 10, 4
     )

@@ -75,10 +75,8 @@ def test_a_track_ends(later, time):
 
 
 def test_alignment_undoes_turning_and_scaling():
-    face, warp = (
-        face_at(80, 70, 90),
-        cv2.getRotationMatrix2D((128, 128), 20, 2) + np.array([0, 0, 128]),
-    )
+    face = face_at(80, 70, 90)
+    warp = cv2.getRotationMatrix2D((128, 128), 20, 2) + np.array([0, 0, 128])
     moved = Face(face.box, face.landmarks @ warp[:, :2].T + warp[:, 2])
     again = crops.aligned(cv2.warpAffine(PORTRAIT, warp, (512, 512)), moved)
     assert np.abs(again.astype(int) - crops.aligned(PORTRAIT, face)).mean() < 3
@@ -86,10 +84,8 @@ def test_alignment_undoes_turning_and_scaling():
 
 def test_small_turned_and_blurred_faces_are_flawed():
     face = face_at(80, 70, 90)
-    crop, turned = (
-        crops.aligned(PORTRAIT, face),
-        Face(face.box, face.landmarks + np.outer([0, 0, 16, 0, 0], [1, 0])),
-    )
+    crop = crops.aligned(PORTRAIT, face)
+    turned = Face(face.box, face.landmarks + np.outer([0, 0, 16, 0, 0], [1, 0]))
     assert crops.flaw(crop, face) is None
     assert crops.flaw(crop, face_at(0, 0, 30)) == "too small"
     assert crops.flaw(crop, turned) == "turned away"
@@ -161,7 +157,8 @@ def test_left_is_the_persons_own_left(yunet):
 def test_a_gallery_names_its_person_and_no_stranger_beside_the_other_tasks(
     yunet, model_file, ffmpeg, tmp_path
 ):
-    videos, gallery = shared("face-videos"), tmp_path / "people.model"
+    videos = shared("face-videos")
+    gallery = tmp_path / "people.model"
     streamer("faces", "add", gallery, "Tadas", videos / "Video_14.wmv")
     assert {event.label for event in Model.load(gallery).score(videos / "changeLighting.wmv")} == {
         "Tadas"
@@ -223,7 +220,8 @@ def test_a_users_embedding_stands_in_for_the_patterns(tmp_path):
     onnx.save(
         load_backbone(load_recipe("accurate").network), network := tmp_path / "embedding.onnx"
     )
-    enrolled, data = sorted(shared("lfw-sets/enrol").iterdir())[:3], tmp_path / "data.csv"
+    enrolled = sorted(shared("lfw-sets/enrol").iterdir())[:3]
+    data = tmp_path / "data.csv"
     rows = [f"{path},{path.name},{split}" for path in enrolled for split in ("train", "test")]
     rows += [f"{path},unknown,test" for path in sorted(shared("lfw-sets/strangers").iterdir())[:20]]
     data.write_text("\n".join(["path,label,split", *rows]))

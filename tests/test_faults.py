@@ -183,7 +183,8 @@ def test_a_full_journal_disk_and_a_late_joiner(tmp_path, model_file, steady):
         assert (greeting["detail"], greeting["current"][0]["label"]) == ("online", "rain")
 
         # A limit on the size of files fails writes as a full disk does, and needs no mount.
-        (file,), parent = (tmp_path / "journal").iterdir(), psutil.Process(watch.process.pid)
+        (file,) = (tmp_path / "journal").iterdir()
+        parent = psutil.Process(watch.process.pid)
         parent.rlimit(resource.RLIMIT_FSIZE, (file.stat().st_size + 50, resource.RLIM_INFINITY))
         watch.expect("cam", kind="status", detail="the journal")
         last = watch.expect("cam", kind="window")

@@ -40,11 +40,9 @@ def test_distances_and_means_match_pyriemann(metric, d):
 
 
 def test_grassmann_distances_and_logarithms_match_pymanopt():
-    X, manifold, metric = (
-        random_points("grassmann", 8, 20, 4),
-        Grassmann(20, 4),
-        metric_named("grassmann"),
-    )
+    X = random_points("grassmann", 8, 20, 4)
+    manifold = Grassmann(20, 4)
+    metric = metric_named("grassmann")
     assert_allclose(
         distances(X[1:], X[:1], "grassmann")[:, 0],
         [manifold.dist(X[0], x) for x in X[1:]],
@@ -93,11 +91,9 @@ def test_no_nearby_point_is_more_central_than_the_mean(metric, seed):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_nearest_agrees_with_the_table_of_distances(metric):
-    geometry, X, Y = (
-        metric_named(metric),
-        random_points(metric, 100),
-        random_points(metric, 12, seed=1),
-    )
+    geometry = metric_named(metric)
+    X = random_points(metric, 100)
+    Y = random_points(metric, 12, seed=1)
     index, squared = geometry.nearest(geometry.space(X), geometry.space(Y))
     table = distances(X, Y, metric)
     assert (index == table.argmin(axis=1)).all()
@@ -123,9 +119,11 @@ def test_tiny_angles_keep_their_digits(metric, factor):
 @pytest.mark.parametrize("metric", SPD_METRICS)
 def test_condition_number_1e8(metric):
     rng = np.random.default_rng(0)
-    axes, spectrum = np.linalg.qr(rng.normal(size=(13, 13))).Q, np.logspace(0, -8, 13)
+    axes = np.linalg.qr(rng.normal(size=(13, 13))).Q
+    spectrum = np.logspace(0, -8, 13)
     spectra = np.array([rng.permutation(spectrum) for _ in range(16)])
-    X, x = (axes * spectra[:, None]) @ axes.T, np.log(spectra[1:] / spectra[0])
+    X = (axes * spectra[:, None]) @ axes.T
+    x = np.log(spectra[1:] / spectra[0])
     terms = {"stein": np.log(np.cosh(x / 2)), "jeffrey": np.cosh(x) - 1}.get(metric, x**2)
     assert_allclose(distances(X[1:], X[:1], metric)[:, 0], terms.sum(axis=1) ** 0.5, rtol=1e-7)
 

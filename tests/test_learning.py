@@ -44,7 +44,9 @@ def test_every_class_is_spread_over_the_folds():
 
 def test_closed_form_held_out_outputs_equal_refitting():
     codes, labels = blobs([15, 15])
-    targets, folds, kernel = np.eye(2)[labels], np.arange(30) % 3, codes.astype(float) @ codes.T
+    targets = np.eye(2)[labels]
+    folds = np.arange(30) % 3
+    kernel = codes.astype(float) @ codes.T
     errors = ridge.held_out_errors(np.linalg.inv(kernel + 0.1 * np.eye(30)), targets, folds)
     peer = KernelRidge(alpha=0.1).fit(codes[folds > 0], targets[folds > 0])
     assert_allclose((targets - errors)[folds == 0], peer.predict(codes[folds == 0]), atol=1e-4)
@@ -60,10 +62,8 @@ def test_fitting_in_shards_agrees_with_fitting_at_once(monkeypatch):
 
 
 def test_scores_are_calibrated_on_new_examples():
-    (codes, labels), (new, truth) = (
-        blobs([80] * 3, strength=0.15),
-        blobs([700] * 3, strength=0.15, seed=1),
-    )
+    (codes, labels) = blobs([80] * 3, strength=0.15)
+    (new, truth) = blobs([700] * 3, strength=0.15, seed=1)
     scores = fitted(codes, labels).probabilities(new)
     accuracy = (scores.argmax(axis=1) == truth).mean()
     assert 0.5 < accuracy < 0.9

@@ -39,7 +39,8 @@ def test_collaborative_and_local_weights_solve_their_systems(metric, d):
             near = np.argsort([naive.distance(point, atom, metric) for atom in coder.atoms_])[
                 :count
             ]
-            G, expected = gram(point, coder.atoms_[near], metric), np.zeros(7)
+            G = gram(point, coder.atoms_[near], metric)
+            expected = np.zeros(7)
             expected[near] = np.linalg.solve(
                 G + penalty * G.diagonal().mean() * np.eye(count), np.ones(count)
             )
@@ -48,7 +49,8 @@ def test_collaborative_and_local_weights_solve_their_systems(metric, d):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_sparse_weights_meet_the_optimality_conditions(metric):
-    coder, points = fitted(RSC, metric), random_points(metric, 10, seed=1)
+    coder = fitted(RSC, metric)
+    points = random_points(metric, 10, seed=1)
     for point, y in zip(points, coder.weights(points), strict=True):
         G = gram(point, coder.atoms_, metric)
         pulls, used = 2 * G @ y / G.diagonal().mean(), y != 0
@@ -59,7 +61,8 @@ def test_sparse_weights_meet_the_optimality_conditions(metric):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_bag_of_words_counts_nearest_atoms(metric):
-    coder, points = fitted(RBoW, metric), random_points(metric, 30, seed=1)
+    coder = fitted(RBoW, metric)
+    points = random_points(metric, 30, seed=1)
     counts = np.bincount(distances(points, coder.atoms_, metric).argmin(axis=1), minlength=7)
     assert_allclose(coder.transform([points])[0], naive.unit(counts))
 

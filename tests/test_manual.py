@@ -64,10 +64,8 @@ def test_commands_and_programs_run(page, home, request):
         for line in block.splitlines()
         if not line.startswith(ELSEWHERE)
     ]
-    programs, environment = (
-        examples(page, "python"),
-        os.environ | {"STREAMER_FACE_DETECTOR": "cascade"},
-    )
+    programs = examples(page, "python")
+    environment = os.environ | {"STREAMER_FACE_DETECTOR": "cascade"}
     if "--finetune" in str(commands):
         require("torch")
     endpoint, swaps = f"ipc://{home}/events", {}

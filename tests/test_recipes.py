@@ -73,7 +73,8 @@ def test_the_named_recipes_learn(clips, tmp_path, recipe):
 
 def gesture(name, seed, frames=40):
     """Four joints at rest, one of which waves, rises or falls."""
-    rng, time = np.random.default_rng(seed), np.linspace(0, 1, frames)
+    rng = np.random.default_rng(seed)
+    time = np.linspace(0, 1, frames)
     joints = np.arange(12.0).reshape(4, 3) + rng.normal(0, 0.02, (frames, 4, 3))
     joints[:, 0, int(name != "wave")] += {
         "wave": np.sin(time * frames / 3),

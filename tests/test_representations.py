@@ -30,7 +30,9 @@ def unit_diagonal(matrix):
 
 
 def test_representations_match_their_formulas():
-    ridge, gaps, correlations = 0.1 * np.eye(6), cdist(SAMPLE, SAMPLE), np.corrcoef(SAMPLE)
+    ridge = 0.1 * np.eye(6)
+    gaps = cdist(SAMPLE, SAMPLE)
+    correlations = np.corrcoef(SAMPLE)
     expected = {
         CovRP: unit_diagonal(np.cov(SAMPLE)) + ridge,
         InverseCovRP: np.linalg.inv(unit_diagonal(np.cov(SAMPLE)) + ridge),
@@ -77,7 +79,8 @@ def test_cross_validation_finds_the_ridge_that_the_data_needs():
 
 def test_plain_covariance_is_the_sample_covariance():
     frame = np.random.default_rng(0).integers(256, size=(1, 1, 20, 20), dtype=np.uint8)
-    grey, descriptor = frame[0, 0].astype(float), PlainCovariance(features="intensity", cell=20)
+    grey = frame[0, 0].astype(float)
+    descriptor = PlainCovariance(features="intensity", cell=20)
     slopes = [
         naive._filtered(grey, taps, axis) for taps in ([-1, 0, 1], [1, -2, 1]) for axis in (1, 0)
     ]
@@ -100,7 +103,8 @@ def test_the_stein_kernel_is_positive_definite_and_warns_where_it_may_not_be():
 @pytest.mark.parametrize("adjustment", ["power", "coefficient"])
 @pytest.mark.parametrize("criterion", stein.CRITERIA)
 def test_dsk_gradients_match_finite_differences(adjustment, criterion):
-    spectra, labels = stein.Spectra(random_points("stein", 18, 4), adjustment), np.arange(18) % 3
+    spectra = stein.Spectra(random_points("stein", 18, 4), adjustment)
+    labels = np.arange(18) % 3
     alpha, step = np.array([1.2, 0.9, 1.1, 0.7]), 1e-3
 
     def loss(alpha):

@@ -36,10 +36,8 @@ def test_a_clip_no_longer_than_a_window_gets_one_label(model, tmp_path, seconds)
 
 def test_sliding_codes_equal_codes_from_scratch(model, snow):
     recipe, encoder = model.labeller.recipe, model.labeller.encoder
-    sliding, raw = (
-        point_windows(recipe, None, encoder.summarise),
-        point_windows(recipe, None, lambda points: points),
-    )
+    sliding = point_windows(recipe, None, encoder.summarise)
+    raw = point_windows(recipe, None, lambda points: points)
     with VideoFile(snow) as video:
         hops = [
             hop

@@ -67,7 +67,8 @@ def test_time_starts_at_zero_and_keeps_the_rate(ffmpeg, snow, tmp_path, name):
 @pytest.mark.parametrize("name", ["indexed.mp4", "stream.ts", "raw.h264", "old.avi", "plain.mkv"])
 def test_an_excerpt_has_the_frames_and_times_of_the_whole(ffmpeg, snow, tmp_path, name):
     path = ffmpeg("-i", snow, "-c", "copy", tmp_path / name)
-    whole, part = read(path, Frame)[50:80], read(path, Frame | Notice, start=2.5, end=4)
+    whole = read(path, Frame)[50:80]
+    part = read(path, Frame | Notice, start=2.5, end=4)
     assert [frame.time for frame in part] == [frame.time for frame in whole]
     assert all((a.pixels(VIEW) == b.pixels(VIEW)).all() for a, b in zip(part, whole, strict=True))
 

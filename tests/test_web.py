@@ -134,7 +134,8 @@ def test_a_token_is_needed_beyond_loopback_and_is_then_checked(page, tmp_path, m
     assert "STREAMER_WEB_TOKEN" in refusal(
         "watch", steady, "-m", model_file, "--web", "0.0.0.0:8080"
     )
-    url, token = f"http://127.0.0.1:{(port := free_port())}", "s3cr3t" * 3
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    token = "s3cr3t" * 3
     with Watch(tmp_path, model_file, {"cam": steady}, f'web = ":{port}"').started(
         STREAMER_WEB_TOKEN=token
     ):
@@ -187,7 +188,8 @@ def test_mqtt_state_survives_a_broker_restart_and_the_will_is_read(tmp_path, mod
             yield
 
     def heard(topic):
-        messages, client = {}, mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+        messages = {}
+        client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
         client.on_message = lambda _, __, message: (
             message.retain and messages.update({message.topic: message.payload.decode()})
         )

@@ -47,11 +47,9 @@ class Sequences:
         self._stored_code = cache(self._store_code)  # no code depends on the fold
 
     def _windows_of(self, item: Item, quota: int) -> list[Stored]:
-        sequence, rate, drawn = (
-            read_skeleton(item.path, self._recipe.rate),
-            self._recipe.rate,
-            Drawn[Floats](quota),
-        )
+        sequence = read_skeleton(item.path, self._recipe.rate)
+        rate = self._recipe.rate
+        drawn = Drawn[Floats](quota)
         sequence = sequence[round(item.start * rate) : round(min(item.end * rate, len(sequence)))]
         if not len(sequence):
             raise InputError(f"{item.path}: has no frames from {item.start:g} s on")

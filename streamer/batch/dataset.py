@@ -111,7 +111,8 @@ def _item(row: dict[str, str], folder: Path) -> Item:
         raise ValueError(f"`end` ({row['end']}) is not after `start`")
     if (split := row.get("split", "").lower()) and split not in _IS_TEST:
         raise ValueError(f"`split` must be train or test, not {row['split']!r}")
-    group, fold = row.get("group", "").casefold() or str(path), row.get("fold", "").casefold()
+    group = row.get("group", "").casefold() or str(path)
+    fold = row.get("fold", "").casefold()
     return Item(path, row["label"], group, start, end, fold or None, _IS_TEST.get(split))
 
 

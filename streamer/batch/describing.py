@@ -59,7 +59,9 @@ class Drawn(Generic[T]):
     """At most `quota` of the things offered, each as likely as any other to be kept."""
 
     def __init__(self, quota: int) -> None:
-        self._quota, self._offered, self._rng = quota, 0, random.Random(0)
+        self._quota = quota
+        self._offered = 0
+        self._rng = random.Random(0)
         self._places: dict[int, tuple[int, T]] = {}
 
     def offer(self, thing: T) -> None:

@@ -53,7 +53,8 @@ def fit_labeller(
 
     Nothing is learned of any `codebooks`, nor for the first channel if its classifier is `given`.
     """
-    specs, items = data.recipe.channels, [data.items[number] for number in chosen]
+    specs = data.recipe.channels
+    items = [data.items[number] for number in chosen]
     encoder = fit_encoder(data, chosen, codebooks)
 
     numbers = class_numbers(item.label for item in items)

@@ -70,11 +70,9 @@ class _Unheard(Progress):
 
 
 def _excerpts(files: list[Path], recipe: Recipe) -> list[Item]:
-    chosen, length, items = (
-        random.Random(0).sample(files, min(len(files), _EXCERPTS)),
-        recipe.window + recipe.hop,
-        [],
-    )
+    chosen = random.Random(0).sample(files, min(len(files), _EXCERPTS))
+    length = recipe.window + recipe.hop
+    items = []
     for path in sorted(chosen):
         try:
             with VideoFile(path) as video:

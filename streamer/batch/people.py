@@ -58,7 +58,9 @@ class Cropped:
         self, items: list[Item], framing: Framing, workers: Workers, progress: Progress
     ) -> None:
         self.items: list[Item] = []
-        self.cropped, self._spool, self._windows = framing.cropped, Spool(), []
+        self.cropped = framing.cropped
+        self._spool = Spool()
+        self._windows = []
         with progress.stage("Finding faces", len(items)) as advance:
             for item, found in zip(items, workers.map(framing.portraits, items), strict=True):
                 for fault in found.faults:

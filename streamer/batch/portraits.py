@@ -39,7 +39,8 @@ class Framing(NamedTuple):
     """With several faces in view nobody knows whose the label is, and a blurred crop is no use."""
 
     def portraits(self, item: Item) -> Portraits:
-        found, photos = Portraits([], [], []), Drawn[Pixels](_MOST_PHOTOS)
+        found = Portraits([], [], [])
+        photos = Drawn[Pixels](_MOST_PHOTOS)
         paths = media_files(item.path) if item.path.is_dir() else [item.path]
         for path in paths:
             try:
@@ -60,10 +61,8 @@ class Framing(NamedTuple):
         hop = next(each for each in item_footage(item, needs) if isinstance(each, Hop))
         picture = hop.slab(view).frames[0]
         if self.cropped:
-            crop, flaw = (
-                crops.resized(picture),
-                crops.flaw(picture, None) if self.identifying else None,
-            )
+            crop = crops.resized(picture)
+            flaw = crops.flaw(picture, None) if self.identifying else None
         else:
             if not (faces := detector()(picture)):
                 raise _NoUse("no face found")
@@ -82,7 +81,8 @@ class Framing(NamedTuple):
             crop, flaw = self.cut(sighting)
             return None if flaw or (self.identifying and not sighting.is_alone) else crop
 
-        stream, drawn = TrackWindows(self.timing, {}, usable), Drawn[list[Pixels]](_MOST_WINDOWS)
+        stream = TrackWindows(self.timing, {}, usable)
+        drawn = Drawn[list[Pixels]](_MOST_WINDOWS)
         for _, people in groupby(
             item_windows(item, self.timing, stream, faults), key=lambda each: each.start
         ):

@@ -84,10 +84,8 @@ class _Resumable(Results):
             return
         if not earlier:
             raise self._refusal("already exists")
-        before, now = (
-            msgspec.json.decode(earlier[1]),
-            msgspec.json.decode(msgspec.json.encode(settings)),
-        )
+        before = msgspec.json.decode(earlier[1])
+        now = msgspec.json.decode(msgspec.json.encode(settings))
         if changed := [name for name in now if now[name] != before.get(name)]:
             raise self._refusal(f"holds the results of a run with other {changed[0]}")
         last = database.execute("SELECT end, checksum FROM files ORDER BY end DESC").fetchone()
@@ -166,10 +164,8 @@ def open_results(
     """`settings` are all that shapes the rows, each under the name that a user would know it by."""
     if path.suffix.lower() not in {".csv", ".jsonl"}:
         raise StreamerError(f"{path}: results are written as .jsonl or .csv")
-    table, record = (
-        CsvFormat(classes) if path.suffix.lower() == ".csv" else None,
-        path.with_name(f".{path.name}.progress"),
-    )
+    table = CsvFormat(classes) if path.suffix.lower() == ".csv" else None
+    record = path.with_name(f".{path.name}.progress")
     if path.is_file() and path.stat().st_size and not (overwrite or record.exists()):
         raise StreamerError(
             f"{path}: already exists; add --overwrite to replace it, or name another file"

@@ -113,7 +113,9 @@ class Scoring:
 
     def _merge(self, recording: _Recording, outcomes: Iterator[Outcome]) -> None:
         """Tracks, segments and numbers come after the merge, so no cut shows in them."""
-        numbering, joiner, smoother = Numbering(self.results.run), TrackJoiner(), Smoother()
+        numbering = Numbering(self.results.run)
+        joiner = TrackJoiner()
+        smoother = Smoother()
         faults, moments, windows, recorded = [], bytearray(), [], None
         for outcome in outcomes:
             joiner.join(outcome)

@@ -131,7 +131,8 @@ class Scorer:
     def _score(self, job: Job, start: float, end: float, outcome: Outcome) -> None:
         window, hop = map(max, zip(*self._timings, strict=True))
         analyzer = Analyzer([model for model in self.models if model.task != "action"], job.source)
-        needs, moments = {length: set(views) for length, views in analyzer.needs.items()}, None
+        needs = {length: set(views) for length, views in analyzer.needs.items()}
+        moments = None
         if self.indexer:
             needs.setdefault(self.indexer.recipe.hop, set()).update(self.indexer.recipe.views)
             moments = self.indexer.stream()

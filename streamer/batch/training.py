@@ -37,7 +37,8 @@ class _Study(NamedTuple):
     judge: Callable[[Any, int], Verdict]
 
     def held_out(self, progress: Progress, least_classes: int) -> list[Verdict]:
-        verdicts, splits = [], held_out_splits(self.items, least_classes)
+        verdicts = []
+        splits = held_out_splits(self.items, least_classes)
         with progress.stage("Testing", len(splits)) as advance:
             for fold, split in enumerate(splits):
                 labeller = self.fit(split.train)
@@ -123,7 +124,8 @@ def examine(
 
     An item of a class that the model was never taught ought to be called unknown.
     """
-    items, labeller = load_items(data, suffixes_for(model.labeller.recipe)), model.labeller
+    items = load_items(data, suffixes_for(model.labeller.recipe))
+    labeller = model.labeller
     taught = {label_key(label): label for label in model.classes}
     items = [
         item._replace(label=taught.get(label_key(item.label), UNKNOWN))
@@ -153,10 +155,8 @@ def examine(
 
 
 def _examine_item(labeller: SceneLabeller, item: Item) -> tuple[Verdict | None, list[str]]:
-    stream, faults = (
-        point_windows(labeller.recipe, labeller.network, labeller.encoder.summarise),
-        list[str](),
-    )
+    stream = point_windows(labeller.recipe, labeller.network, labeller.encoder.summarise)
+    faults = list[str]()
     try:
         windows = item_windows(item, labeller.recipe, stream, faults)
         return scene_verdict(labeller, item, (window.parts for window in windows)), faults

@@ -78,7 +78,8 @@ class _Cores(Workers):
     """This process, which has its kernels loaded already, and helpers for the other cores."""
 
     def __init__(self, count: int) -> None:
-        self.count, self._helpers = count, [_Helper() for _ in range(count - 1)]
+        self.count = count
+        self._helpers = [_Helper() for _ in range(count - 1)]
         self._threads = ThreadPool(count)  # unlike an executor's, its threads do not hold up Ctrl-C
         self._idle: queue.LifoQueue[_Helper | None] = queue.LifoQueue()
         for helper in *self._helpers, None:

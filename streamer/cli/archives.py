@@ -71,10 +71,8 @@ def score(
     from streamer.video.folders import MEDIA_SUFFIXES
 
     models = load_models(model, device) if model or not index or output or annotate else []
-    interval, progress = (
-        _seconds("--every", every),
-        Bars(hidden=bool(models) and not output and sys.stdout.isatty()),
-    )
+    interval = _seconds("--every", every)
+    progress = Bars(hidden=bool(models) and not output and sys.stdout.isatty())
     if interval is not None and (interval <= 0 or segments or index):
         raise StreamerError(
             "--every needs a positive time, and goes with neither --segments nor --index"
@@ -199,7 +197,8 @@ def search(
     from streamer.events.writers import clock, printable
     from streamer.moments import open_moments
 
-    first, last = _seconds("--start", start) or 0, _seconds("--end", end)
+    first = _seconds("--start", start) or 0
+    last = _seconds("--end", end)
     if (last := math.inf if last is None else last) <= first:
         raise StreamerError("--end must be after --start")
     with open_moments(index) as store:
@@ -213,7 +212,8 @@ def search(
     for match in matches:
         time = timestamp(match.recorded and match.recorded + match.end)
         if sys.stdout.isatty():
-            span, name = f"{clock(match.start)}–{clock(match.end)}", printable(str(match.path))
+            span = f"{clock(match.start)}–{clock(match.end)}"
+            name = printable(str(match.path))
             print(f"{match.similarity:5.2f}  {span}  {name}  {time or ''}")
         else:
             fields = {

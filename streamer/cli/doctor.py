@@ -121,7 +121,8 @@ def _camera(camera: "CameraConfig") -> str:
     from streamer.video.frames import Frame
     from streamer.video.hops import Notice
 
-    frames, deadline = list[float](), time.monotonic() + _CAMERA_PATIENCE
+    frames = list[float]()
+    deadline = time.monotonic() + _CAMERA_PATIENCE
     for item in live_frames(camera.address, Vitals()):
         if isinstance(item, Notice) and item.state != "online" and len(frames) < 2:
             raise StreamerError(item.detail)

@@ -24,7 +24,8 @@ def _street(rng: np.random.Generator) -> Pixels:
     picture = (sky * light).astype(np.uint8)
     left = -int(rng.integers(20))
     while left < WIDTH:
-        right, top = left + int(rng.integers(36, 64)), int(rng.integers(30, 100))
+        right = left + int(rng.integers(36, 64))
+        top = int(rng.integers(30, 100))
         picture[top:_KERB, max(left, 0) : right] = (
             rng.uniform(60, 110) + rng.uniform(-12, 12, 3)
         ) * light
@@ -54,7 +55,8 @@ def _rain(rng: np.random.Generator) -> Painter:
 
 
 def _snow(rng: np.random.Generator) -> Painter:
-    flakes, sizes = rng.uniform(0, (WIDTH, HEIGHT), (120, 2)), rng.integers(2, 4, 120).tolist()
+    flakes = rng.uniform(0, (WIDTH, HEIGHT), (120, 2))
+    sizes = rng.integers(2, 4, 120).tolist()
     speeds = rng.uniform((-8, 20), (8, 40), flakes.shape)
 
     def paint(picture: Pixels, time: float) -> None:
@@ -120,11 +122,9 @@ def repeat(path: Path, times: int) -> None:
             for packet in source.demux(original):
                 if packet.pts is not None and packet.dts is not None:
                     shift = turn * (original.duration or 0)
-                    packet.pts, packet.dts, packet.stream = (
-                        packet.pts + shift,
-                        packet.dts + shift,
-                        stream,
-                    )
+                    packet.pts = packet.pts + shift
+                    packet.dts = packet.dts + shift
+                    packet.stream = stream
                     copy.mux(packet)
 
 

@@ -94,7 +94,8 @@ def run_station(read: "Callable[[], Config]", device: str | None, quiet: bool) -
     from streamer.web.opening import open_station
 
     config, stopping = read(), threading.Event()
-    cameras, reloader = load_cameras(config, device), Reloader(config, read)
+    cameras = load_cameras(config, device)
+    reloader = Reloader(config, read)
     with contextlib.ExitStack() as stack:
         listeners = [] if quiet else [stack.enter_context(contextlib.closing(Echo())).send]
         station = stack.enter_context(open_station(config, cameras, listeners, reloader.request))

@@ -66,10 +66,8 @@ def train(
     _check_destination(output)
     data = data.absolute() if scheduler else data
     tuning = Tuning(epochs, output.with_name(f"{output.name}.checkpoint")) if finetune else None
-    lesson, progress = (
-        plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device),
-        Bars(),
-    )
+    lesson = plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device)
+    progress = Bars()
     with open_workers(jobs, scheduler) as workers:
         model = training.train(data, lesson, workers, progress)
     model.save(output)

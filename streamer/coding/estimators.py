@@ -32,11 +32,13 @@ class _Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         }
         settings = {key: np.asarray(value).item() for key, value in settings.items()}
         settings["atoms"] = settings.pop("n_atoms")
-        spec, metric = msgspec.convert(settings, self._spec), metric_named(self.metric)
+        spec = msgspec.convert(settings, self._spec)
+        metric = metric_named(self.metric)
         points = metric.space(np.concatenate([part.array for part, _ in self._batches(sets)]))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         atoms, reference = spec.learn(metric, points, rng)
-        self.coder_, self.atoms_ = spec.coder(metric, atoms, reference), atoms.array
+        self.coder_ = spec.coder(metric, atoms, reference)
+        self.atoms_ = atoms.array
         return self
 
     def transform(self, sets: Sequence[ArrayLike]) -> Floats:

@@ -38,7 +38,8 @@ class LocalCoder:
     pooling: str
 
     def sums(self, points: Points, regions: Integers | None = None, n_regions: int = 1) -> Sums:
-        weights, zeros = self.weights(points), np.zeros(len(points), np.intp)
+        weights = self.weights(points)
+        zeros = np.zeros(len(points), np.intp)
         sums = Sums.of(weights.astype(points.array.dtype), zeros, 1, regions, n_regions)
         if self.pooling == "mean":
             return sums

@@ -153,7 +153,8 @@ def split_exponent(context: Any, lanes: Any) -> Any:
     fraction_bits, bias = {32: (23, 127), 64: (52, 1023)}[bits]
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        floats, integers = values[0].type, ir.VectorType(ir.IntType(bits), LANES)
+        floats = values[0].type
+        integers = ir.VectorType(ir.IntType(bits), LANES)
 
         def constant(number: int) -> Any:
             return ir.Constant(integers, [number] * LANES)

@@ -61,9 +61,11 @@ def build_network(
 
     after = Graph("streamer/head")
     if len(shape) == 3:  # a transformer's tokens
-        channels, rows = shape[2], after.Transpose(feature_map, perm=[0, 2, 1])
+        channels = shape[2]
+        rows = after.Transpose(feature_map, perm=[0, 2, 1])
     else:
-        channels, rows = shape[1], after.Reshape(feature_map, [0, 0, -1])
+        channels = shape[1]
+        rows = after.Reshape(feature_map, [0, 0, -1])
     after.Flatten(after.GlobalAveragePool(rows), output="streamer/mean")
     reduction = fixed_reduction(channels, spec.features) if reduction is None else reduction
     d = len(reduction)

@@ -125,10 +125,8 @@ class FineTuner:
                 [self.model.features(self.normalised(self._frames(each))) for each in batches]
             )
             variances = features.var(dim=0)
-            norm.running_mean, norm.running_var = (
-                features.mean(dim=0),
-                variances + 0.1 * variances.mean(),
-            )
+            norm.running_mean = features.mean(dim=0)
+            norm.running_var = variances + 0.1 * variances.mean()
             features = norm(features)
             classifier.weight.zero_()
         optimiser = torch.optim.Adam(classifier.parameters(), 2 / features.shape[1])
@@ -191,7 +189,8 @@ def _array(tensor: Tensor | None) -> Floats:
 def _jittered(frames: Tensor, rng: np.random.Generator) -> Tensor:
     """Shifted, zoomed and relit a little. Never mirrored: left and right may be the classes."""
     count = len(frames)
-    zooms, warps = rng.uniform(0.8, 1, count), np.zeros((count, 2, 3))
+    zooms = rng.uniform(0.8, 1, count)
+    warps = np.zeros((count, 2, 3))
     warps[:, 0, 0] = warps[:, 1, 1] = zooms
     warps[:, :, 2] = rng.uniform(-1, 1, (count, 2)) * (1 - zooms[:, None])
     gains, offsets = frames.new_tensor(rng.uniform(-0.2, 0.2, (2, count, 1, 1, 1)))

@@ -26,15 +26,18 @@ def add_head(graph: Graph, feature_map: str, d: int, spec: NetworkSpec, output: 
         lengths = _squared_lengths(graph, rows)  # 1, or 0 for a dead channel
         sums = graph.Add(lengths, graph.Transpose(lengths, perm=[0, 2, 1]))
         squared = graph.Relu(graph.Add(sums, graph.Mul(_gram(graph, rows), -2.0)))
-        matrix, trace = graph.Exp(graph.Mul(squared, -spec.theta * (1 - identity))), d
+        matrix = graph.Exp(graph.Mul(squared, -spec.theta * (1 - identity)))
+        trace = d
     else:
         centred = graph.Sub(feature_map, _mean_over_positions(graph, feature_map))
         total = graph.ReduceSum(_squared_lengths(graph, centred), [1])
-        matrix, trace = graph.Div(_gram(graph, centred), graph.Add(total, 1e-12)), 1
+        matrix = graph.Div(_gram(graph, centred), graph.Add(total, 1e-12))
+        trace = 1
 
     ladder = fit_ladder(RIDGE, trace + RIDGE, spec.alpha if spec.function == "root" else None)
     rung = graph.Mul(graph.Add(matrix, RIDGE * identity), 1 / ladder.scale)
-    terms, twice = [graph.Mul(rung, ladder.weights[0])], graph.constant(2 * identity)
+    terms = [graph.Mul(rung, ladder.weights[0])]
+    twice = graph.constant(2 * identity)
     for weight in ladder.weights[1:]:
         rung = graph.MatMul(rung, graph.Sub(twice, rung))
         terms.append(graph.Mul(rung, weight))

@@ -40,7 +40,8 @@ class _SpectralFunction(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, matrices: Tensor, alpha: Tensor | None, floor: float) -> Tensor:
         values, vectors = torch.linalg.eigh((matrices + matrices.mT).double() / 2)
-        logs, vectors = values.clamp_min(floor).log().to(matrices.dtype), vectors.to(matrices.dtype)
+        logs = values.clamp_min(floor).log().to(matrices.dtype)
+        vectors = vectors.to(matrices.dtype)
         context.save_for_backward(logs, vectors, alpha)
         images = logs if alpha is None else torch.exp(alpha * logs)
         return (vectors * images.unsqueeze(-2)) @ vectors.mT  # type: ignore[no-any-return]
@@ -114,9 +115,11 @@ class DeepKSPD(nn.Module):
         function: nn.Module | None = None,
     ) -> None:
         super().__init__()
-        self.backbone, self.reduction = backbone, nn.Conv1d(channels, d, 1, bias=False)
+        self.backbone = backbone
+        self.reduction = nn.Conv1d(channels, d, 1, bias=False)
         self.matrix, self.function = matrix or KernelMatrix(), function or MatrixRoot()
-        self.triangle, self.norm = UpperTriangle(), nn.BatchNorm1d(d * (d + 1) // 2, affine=False)
+        self.triangle = UpperTriangle()
+        self.norm = nn.BatchNorm1d(d * (d + 1) // 2, affine=False)
         self.classifier = nn.Linear(d * (d + 1) // 2, n_classes)
 
     def features(self, frames: Tensor) -> Tensor:

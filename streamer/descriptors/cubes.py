@@ -99,7 +99,8 @@ class CubeStream:
         if len(frames) < count:  # too little footage is mirrored in time
             order = np.pad(np.arange(len(frames)), (count - len(frames), 0), "reflect")
             steps = np.abs(np.diff(times[order]))
-            frames, times = frames[order], np.cumsum([0, *np.where(steps, steps, 1 / self._rate)])
+            frames = frames[order]
+            times = np.cumsum([0, *np.where(steps, steps, 1 / self._rate)])
         sums = self._descriptor.cell_sums(frames[-count:], times[-count:], self._rate)
         return sums_of_squares(sums, self._descriptor.cube)
 

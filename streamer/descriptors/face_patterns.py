@@ -18,7 +18,8 @@ LENGTH = 4 * BINS + 256
 
 _CELL_OF_PIXEL = np.arange(_SIDE)[:, None] // _CELL * (_SIDE // _CELL) + np.arange(_SIDE) // _CELL
 _FIRST_SLOTS = _CELL_OF_PIXEL * LENGTH + BINS * np.arange(5)[:, None, None]
-_FLAT, _WAVE = np.ones(7), np.exp(-2j * np.pi * np.arange(-3, 4) / 7)
+_FLAT = np.ones(7)
+_WAVE = np.exp(-2j * np.pi * np.arange(-3, 4) / 7)
 
 
 @kernel
@@ -64,7 +65,8 @@ def _phase_patterns(grey: Floats) -> Pixels:
 
 
 def _block_roots(grey: Floats) -> Floats:
-    smooth, logs = cv2.GaussianBlur(grey, (0, 0), 0.8), np.log(grey + 8)
+    smooth = cv2.GaussianBlur(grey, (0, 0), 0.8)
+    logs = np.log(grey + 8)
     even = cv2.GaussianBlur(logs, (0, 0), 0.8) - cv2.GaussianBlur(logs, (0, 0), 3)
     planes = (smooth, 1), (smooth, 3), (even, 2), (even, 4)
     patterns = np.stack([*(_binary_patterns(*each) for each in planes), _phase_patterns(grey)])

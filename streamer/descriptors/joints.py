@@ -22,7 +22,8 @@ def joint_sample(joints: Floats, features: tuple[JointFeature, ...], smoothing: 
 
     joints = np.pad(joints, ((0, max(3 - len(joints), 0)), (0, 0), (0, 0)), "edge")
     joints = gaussian_filter1d(joints, smoothing, axis=0, mode="nearest") if smoothing else joints
-    raw, time = joints.reshape(len(joints), -1), np.linspace(-1, 1, len(joints))
+    raw = joints.reshape(len(joints), -1)
+    time = np.linspace(-1, 1, len(joints))
     velocity: Any = np.gradient(raw, axis=0)
     blocks = {
         "position": _balanced((joints - joints.mean(axis=1, keepdims=True)).reshape(raw.shape)),

@@ -107,7 +107,8 @@ def cell_histograms(
     for step in range(len(earlier)):
         for moment in range(5):
             first = earlier[step, moment]
-            second, fraction = min(first + 1, len(padded) - 1), np.float32(fractions[step, moment])
+            second = min(first + 1, len(padded) - 1)
+            fraction = np.float32(fractions[step, moment])
             for pixel in range(height * stride):
                 start = np.float32(flat_frames[first, pixel])
                 flat_moments[moment, pixel] = (

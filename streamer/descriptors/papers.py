@@ -79,10 +79,8 @@ class PlainCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="plain-cova
         return sums
 
     def points(self, cubes: Floats) -> Floats:
-        count, moments = (
-            (self.cell * self.cube) ** 2 * self.length,
-            gaussians(cubes.sum(axis=1, dtype=np.float64), 0),
-        )
+        count = (self.cell * self.cube) ** 2 * self.length
+        moments = gaussians(cubes.sum(axis=1, dtype=np.float64), 0)
         covariances = (
             (moments[:, :-1, :-1] - moments[:, :-1, -1:] * moments[:, -1:, :-1])
             * count

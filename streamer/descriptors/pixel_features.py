@@ -133,10 +133,8 @@ def appearance(frame: Pixels, out: Floats) -> None:
             across, down = _gradient(planes, 0, y, x)
             bend_across = load(planes, (0, y, x - 1)) + load(planes, (0, y, x + 1)) - 2 * grey
             bend_down = load(planes, (0, y - 1, x)) + load(planes, (0, y + 1, x)) - 2 * grey
-            across_root, down_root = (
-                _compressed(across, _GREY_NOISE),
-                _compressed(down, _GREY_NOISE),
-            )
+            across_root = _compressed(across, _GREY_NOISE)
+            down_root = _compressed(down, _GREY_NOISE)
             features = (
                 grey * (1 / 32),
                 (load(planes, (1, y, x)) - 128) * (1 / 8),

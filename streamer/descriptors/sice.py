@@ -16,7 +16,9 @@ def sparse_inverse(covariance: Floats, penalty: float, tolerance: float) -> Floa
     last sweep's movement deserves.
     """
     d = len(covariance)
-    inverse, betas, fitted = covariance.copy(), np.zeros((d, d)), np.empty(d)
+    inverse = covariance.copy()
+    betas = np.zeros((d, d))
+    fitted = np.empty(d)
     for i in range(d):
         inverse[i, i] += penalty
     moved = penalty

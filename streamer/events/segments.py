@@ -74,7 +74,8 @@ class Smoother:
         if not isinstance(event, Window):
             return
         yield from self.expire(event.source, event.start)
-        threads, key = self._threads.setdefault(event.source, {}), (event.model, event.track)
+        threads = self._threads.setdefault(event.source, {})
+        key = (event.model, event.track)
         if key in threads and event.start > threads[key].last.end + 0.05:
             yield from threads.pop(key).close()
         yield from threads.setdefault(key, _Thread(event)).add(event)

@@ -41,7 +41,8 @@ class _Link:
         self._connect()
 
     def _connect(self) -> None:
-        self._live, self._heard = connected(zmq.SUB, self._endpoint, self._keys), time.monotonic()
+        self._live = connected(zmq.SUB, self._endpoint, self._keys)
+        self._heard = time.monotonic()
         self._live.subscribe(self._prefix)
 
     @property

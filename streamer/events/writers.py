@@ -64,7 +64,8 @@ def printable(text: str) -> str:
 def table_line(event: Event) -> bytes:
     span = "" if event.start is None else f"{clock(event.start)}–{clock(event.end)}"
     if isinstance(event, Status):
-        about, text = "status", ": ".join(filter(None, [event.state, event.detail]))
+        about = "status"
+        text = ": ".join(filter(None, [event.state, event.detail]))
     elif isinstance(event, Window):
         score = "" if event.score is None else f"{event.score:4.0%}"
         about, text = f"{event.task} {event.track or ''}", f"{event.label:<20} {score}"

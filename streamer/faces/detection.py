@@ -103,7 +103,8 @@ def _cascade() -> Detector:
     cascade = feature.Cascade(data.lbp_frontal_face_cascade_filename())
 
     def detect(picture: Pixels) -> list[Face]:
-        grey, largest = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), min(picture.shape[:2])
+        grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
+        largest = min(picture.shape[:2])
         if largest < 48:
             return []
         found = cascade.detect_multi_scale(grey, 1.15, 1.5, (48, 48), (largest, largest))

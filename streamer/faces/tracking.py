@@ -76,9 +76,9 @@ class Tracker:
 
     def update(self, picture: Pixels, faces: list[Face], time: float) -> list[int]:
         """The track of each face."""
-        before, self._shot = (
-            self._shot,
-            _Look.of(cv2.resize(picture, (128, 96), interpolation=cv2.INTER_NEAREST), (16, 12)),
+        before = self._shot
+        self._shot = _Look.of(
+            cv2.resize(picture, (128, 96), interpolation=cv2.INTER_NEAREST), (16, 12)
         )
         is_cut = before is None or before.likeness(self._shot) < 0.5
         self._tracks = (
@@ -90,7 +90,8 @@ class Tracker:
             for track in self._tracks
             for place, (face, look) in enumerate(zip(faces, looks, strict=True))
         )
-        free, numbers = {track.number: track for track in self._tracks}, {}
+        free = {track.number: track for track in self._tracks}
+        numbers = {}
         for mismatch, place, number in pairs:
             if mismatch < np.inf and place not in numbers and number in free:
                 free.pop(number).move(faces[place], looks[place], time)

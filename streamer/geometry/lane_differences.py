@@ -61,7 +61,8 @@ def differences(
     outer, inner, w = as_lanes(blocks[0]), as_lanes(blocks[1]), as_lanes(blocks[2])
     work = as_lanes(np.empty((d + 2, d, LANES), matrices.dtype))
     flat_blocks, row = blocks.reshape(3, d * d, LANES), work[d]
-    flat_whiteners, flat_matrices = whiteners.reshape(-1, d * d), matrices.reshape(-1, d * d)
+    flat_whiteners = whiteners.reshape(-1, d * d)
+    flat_matrices = matrices.reshape(-1, d * d)
     for first in range(0, n, LANES):
         for lane in range(LANES):
             pair = min(first + lane, n - 1)
@@ -80,7 +81,8 @@ def differences(
                 for k in range(d):
                     product += row[k] * outer[j, k]
                 w[i, j] = product
-        squared, length = _direction(w, work, metric, epsilon), splat(0, w)
+        squared = _direction(w, work, metric, epsilon)
+        length = splat(0, w)
         for i in range(d):
             for j in range(i + 1):
                 w[i, j] *= 1.0 if i == j else math.sqrt(2)

@@ -90,7 +90,10 @@ def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
     block = np.empty((d, d, LANES), left.dtype)
     results = np.empty((len(right), LANES), left.dtype)
     work = as_lanes(np.empty((d + 1, d, LANES), left.dtype))
-    a, row, lefts, result_lanes = work[:d], work[d], as_lanes(block), as_lanes(results)
+    a = work[:d]
+    row = work[d]
+    lefts = as_lanes(block)
+    result_lanes = as_lanes(results)
     for first in range(0, n, LANES):
         interleave(left, first, block)
         for other in range(len(right)):

@@ -80,7 +80,9 @@ def _ql_step(diagonal: Lanes, beside: Lanes, top: int, vectors: Lanes) -> None:
     gap, squared = 0.5 * (diagonal[top + 1] - diagonal[top]), beside[top] * beside[top]
     reach = absolute(gap) + sqrt(gap * gap + squared)
     shift = diagonal[top] - where(reach > 0, squared / where(gap >= 0, reach, 0 - reach), 0)
-    cosine, sine, pivot = splat(1, diagonal), splat(0, diagonal), diagonal[d - 1] - shift
+    cosine = splat(1, diagonal)
+    sine = splat(0, diagonal)
+    pivot = diagonal[d - 1] - shift
     for i in range(d - 2, top - 1, -1):
         entry, shifted = beside[i], diagonal[i] - shift
         carried, scaled_pivot = cosine * entry, cosine * pivot

@@ -143,7 +143,8 @@ class IterativeMetric(Metric[P]):
     def means(self, points: P, index: Integers, count: int) -> P:
         current = self.rough_means(points, index, count)
         for _ in range(MOST_MEAN_STEPS):
-            previous, current = current, self.improved_means(points, index, current)
+            previous = current
+            current = self.improved_means(points, index, current)
             change = np.linalg.norm(current.array - previous.array, axis=(1, 2))
             # Convergence is linear, so the error left is some multiples of the last change.
             if (change <= MEAN_TOLERANCE / 100 * np.linalg.norm(previous.array, axis=(1, 2))).all():

@@ -127,7 +127,8 @@ class _SpectralMetric(Metric[SPDMatrices]):
             )
         values, vectors = np.linalg.eigh(whiteners[bases] @ matrices[targets] @ whiteners[bases].mT)
         spectra = np.log(symmetric.floored(values))
-        headings, squared = self._heading(spectra), self._term(spectra).sum(axis=1)
+        headings = self._heading(spectra)
+        squared = self._term(spectra).sum(axis=1)
         scales = np.sqrt(squared / np.maximum(np.vecdot(headings, headings), COINCIDENT)) * (
             squared >= COINCIDENT
         )

@@ -191,10 +191,12 @@ def _projection_distances(overlaps: Floats) -> Floats:
 def _projection_differences(points: Floats, atoms: Floats, index: Integers) -> tuple[Floats, Mask]:
     """The rows of (X − DM)Mᵀ scaled to length δ, and where that has no direction."""
     n, p, d = points.shape
-    out, flat = np.empty((n, p, d), points.dtype), np.zeros(n, np.bool_)
+    out = np.empty((n, p, d), points.dtype)
+    flat = np.zeros(n, np.bool_)
     blocks = np.zeros((3, p, (d + LANES - 1) // LANES, LANES), points.dtype)
     x, base, heading = as_lanes(blocks[0]), as_lanes(blocks[1]), as_lanes(blocks[2])
-    entries, overlaps = blocks.reshape(3, p, -1), np.empty((p, p), points.dtype)
+    entries = blocks.reshape(3, p, -1)
+    overlaps = np.empty((p, p), points.dtype)
     for point in range(n):
         atom = index[point]
         for i in range(p):

@@ -38,7 +38,8 @@ def calibrate(
         return log_softmax(Calibration(*parameters).logits(outputs, log_shares), axis=1)  # type: ignore[no-any-return]
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
-        logs, stray = log_probabilities(parameters), parameters[1] - default.rebalance
+        logs = log_probabilities(parameters)
+        stray = parameters[1] - default.rebalance
         excess = np.exp(logs) * weights[:, None] - targets
         gradient = np.vdot(excess, outputs), stray - excess.sum(axis=0) @ log_shares
         return stray**2 / 2 - np.vdot(targets, logs), np.array(gradient)

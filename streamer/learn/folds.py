@@ -11,7 +11,8 @@ def grouped_folds(labels: Integers, groups: Integers, n_folds: int, seed: int = 
     shares = np.zeros((groups.max() + 1, labels.max() + 1))
     np.add.at(shares, (groups, labels), 1 / np.bincount(labels)[labels])
     shuffled = np.random.default_rng(seed).permutation(len(shares))
-    loads, fold_of_group = np.zeros((n_folds, shares.shape[1])), np.empty(len(shares), np.intp)
+    loads = np.zeros((n_folds, shares.shape[1]))
+    fold_of_group = np.empty(len(shares), np.intp)
     for group in shuffled[np.argsort(-shares[shuffled].max(axis=1).round(9), kind="stable")]:
         fold = np.lexsort([loads.sum(axis=1), loads @ shares[group]])[0]
         fold_of_group[group] = fold

@@ -50,7 +50,8 @@ def fit_machine(
         return linear, lambda test: gram[np.ix_(test, train)] @ linear.weights.T + linear.bias
 
     folds = grouped_folds(labels, examples.groups, fitting_fold_count(labels, examples.groups, 3))
-    calibration, outputs = Calibration(), np.empty((len(labels), n_classes))
+    calibration = Calibration()
+    outputs = np.empty((len(labels), n_classes))
     if folds.any():
         for fold in range(folds.max() + 1):
             outputs[folds == fold] = fitted(np.flatnonzero(folds != fold))[1](
@@ -81,17 +82,16 @@ def _scales(
 ) -> Floats:
     """For `rbf`, such that the training pairs' mean squared distance is 1, shared out by weight."""
     if spec.kernel == "stein":
-        some, d = balanced_sample(labels, _MOST_FOR_ALPHA), math.isqrt(2 * codes.shape[1])
+        some = balanced_sample(labels, _MOST_FOR_ALPHA)
+        d = math.isqrt(2 * codes.shape[1])
         stein.check_theta(spec.theta, d)
         if spec.adjustment == "none":
             return np.ones(d)
         return stein.learn_alpha(
             unsvec(codes[some], d), labels[some], spec.adjustment, spec.criterion, spec.theta
         )
-    lengths, weights = (
-        [block.length for block in blocks],
-        np.array([block.weight for block in blocks]),
-    )
+    lengths = [block.length for block in blocks]
+    weights = np.array([block.weight for block in blocks])
     spreads = np.add.reduceat(2 * codes.var(axis=0), np.cumsum([0, *lengths[:-1]]))
     return np.repeat(np.sqrt(weights / weights.sum() / np.maximum(spreads, 1e-12)), lengths).astype(
         np.float32

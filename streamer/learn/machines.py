@@ -66,7 +66,8 @@ class Kernel(msgspec.Struct, frozen=True, dict=True):
         return stein.Spectra(matrices, self.spec.adjustment).adjusted(self.scales)
 
     def __call__(self, codes: Floats) -> Floats:
-        points, (exemplars, lengths) = self._prepare(codes), self._prepared
+        points = self._prepare(codes)
+        (exemplars, lengths) = self._prepared
         if self.spec.kernel == "stein":
             return stein.kernel_between(points, exemplars, self.spec.theta)
         products = (points @ exemplars.T).astype(np.float64)

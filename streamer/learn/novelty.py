@@ -60,7 +60,8 @@ def far_apart(rows: Floats, most: int) -> Integers:
     """Farthest-point sampling: rare kinds of footage keep an exemplar among thousands of common."""
     if len(rows) <= most:
         return np.arange(len(rows))
-    lengths, gaps = np.vecdot(rows, rows), np.full(len(rows), np.inf)
+    lengths = np.vecdot(rows, rows)
+    gaps = np.full(len(rows), np.inf)
     chosen = [int(lengths.argmin())]
     while len(chosen) < most:
         last = chosen[-1]

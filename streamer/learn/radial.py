@@ -69,7 +69,8 @@ class RadialClassifier(msgspec.Struct, frozen=True, dict=True, tag="radial"):
 
 def _fit_linear(features: Floats, penalty: Floats, examples: Examples) -> LinearClassifier:
     """Calibrated on folds of whole groups."""
-    centre, n_classes = features.mean(axis=0), examples.labels.max() + 1
+    centre = features.mean(axis=0)
+    n_classes = examples.labels.max() + 1
     features -= centre
     targets = np.eye(n_classes, dtype=np.float32)[examples.labels]
     shares = targets.mean(axis=0)
@@ -80,7 +81,8 @@ def _fit_linear(features: Floats, penalty: Floats, examples: Examples) -> Linear
     parts = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
     grams = [(rows := features[part]).T @ rows for part in parts]
     pulls = [features[part].T @ targets[part] for part in parts]
-    gram, pull = reduce(np.add, grams).astype(np.float64), reduce(np.add, pulls)
+    gram = reduce(np.add, grams).astype(np.float64)
+    pull = reduce(np.add, pulls)
 
     def solve(gram: Floats, pull: Floats) -> Floats:
         system = gram + _RIDGE * penalty + 1e-3 * np.eye(len(gram))

@@ -88,7 +88,9 @@ def _share(count: int, total: int) -> float | None:
 def _interval(right: list[bool], groups: list[str]) -> tuple[float, float]:
     """95%, by resampling whole groups."""
     _, index = np.unique(groups, return_inverse=True)
-    hits, sizes, rng = np.bincount(index, right), np.bincount(index), np.random.default_rng(0)
+    hits = np.bincount(index, right)
+    sizes = np.bincount(index)
+    rng = np.random.default_rng(0)
     draws = (rng.integers(len(sizes), size=len(sizes)) for _ in range(_RESAMPLES))
     low, high = np.quantile([hits[d].sum() / sizes[d].sum() for d in draws], [0.025, 0.975])
     # Resampling cannot produce an outcome that was never seen, but a few groups prove little.

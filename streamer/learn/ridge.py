@@ -87,7 +87,8 @@ class _Problem:
 
     def __init__(self, codes: Floats, examples: Examples, blocks: list[Block]) -> None:
         parts = np.split(codes, np.cumsum([block.length for block in blocks])[:-1], axis=1)
-        self.examples, self.grams = examples, [part @ part.T for part in parts]
+        self.examples = examples
+        self.grams = [part @ part.T for part in parts]
 
     def inverse(self, block_scales: Floats, penalties: Floats) -> Floats:
         # The added 1 is a constant feature: the intercept.
@@ -128,7 +129,8 @@ class _Fit:
         settings, calibration = self._tune(problem, first)
 
         self._weights = np.zeros((self._targets.shape[1], codes.shape[1]), np.float32)
-        self._bias, self._duals = np.zeros(len(self._weights)), np.zeros_like(self._targets)
+        self._bias = np.zeros(len(self._weights))
+        self._duals = np.zeros_like(self._targets)
         inverses = {0: self._inverse(problem, first, settings)}
         if not others:
             self._improve(first, codes, inverses[0], settings)

@@ -36,7 +36,8 @@ class Spectra:
 
     def __init__(self, matrices: Floats, adjustment: Adjustment) -> None:
         values, vectors = np.linalg.eigh(matrices.astype(np.float64))
-        self._values, self._vectors = symmetric.floored(values[:, ::-1]), vectors[..., ::-1]
+        self._values = symmetric.floored(values[:, ::-1])
+        self._vectors = vectors[..., ::-1]
         self._is_power = adjustment == "power"
 
     def _adjusted_values(self, alpha: Floats) -> Floats:
@@ -49,7 +50,8 @@ class Spectra:
         self, alpha: Floats, labels: Integers, theta: float, criterion: Criterion
     ) -> tuple[float, Floats]:
         """The criterion, and its gradient in α."""
-        matrices, values = self.adjusted(alpha), self._adjusted_values(alpha)
+        matrices = self.adjusted(alpha)
+        values = self._adjusted_values(alpha)
         kernel = kernel_between(matrices, matrices, theta)
         loss, by_kernel = criterion(kernel, labels)
         weights, flat = by_kernel * kernel, (len(matrices), -1)
@@ -117,12 +119,14 @@ def learn_alpha(
     """One number for each eigenvalue, from α = 1, which is the plain kernel."""
     from scipy.optimize import minimize
 
-    spectra, pull = Spectra(matrices, adjustment), _PULL_TO_ONE * (criterion != "radius-margin")
+    spectra = Spectra(matrices, adjustment)
+    pull = _PULL_TO_ONE * (criterion != "radius-margin")
 
     def objective(alpha: Floats) -> tuple[float, Floats]:
         loss, gradient = spectra.loss(alpha, labels, theta, CRITERIA[criterion])
         return loss + pull * np.square(alpha - 1).sum(), gradient + 2 * pull * (alpha - 1)
 
-    start, options = np.ones(matrices.shape[1]), {"maxiter": _MOST_ITERATIONS, "ftol": 1e-7}
+    start = np.ones(matrices.shape[1])
+    options = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-7}
     bounds = [(_LEAST_ALPHA, 10 if adjustment == "power" else None)] * len(start)
     return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x  # type: ignore[no-any-return]

@@ -36,10 +36,8 @@ def capture(vitals: Vitals, orders: Orders) -> None:
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     os.nice(5)  # under overload, finishing what was decoded comes before decoding more
-    outbox, recent = (
-        Sender(orders.destination, _BACKLOG),
-        Recent(orders.crop) if orders.keeps_recent else None,
-    )
+    outbox = Sender(orders.destination, _BACKLOG)
+    recent = Recent(orders.crop) if orders.keeps_recent else None
     booth = Booth(orders.booth, orders.address, orders.crop, recent)
     vitals.started = True
 

@@ -47,7 +47,9 @@ class Encoder(Stage):
         self._push(analyzer, footage, message.is_live)
 
     def _push(self, analyzer: Analyzer, footage: Footage, is_live: bool) -> None:
-        before, events, window = analyzer.latest, analyzer.push(footage), analyzer.latest
+        before = analyzer.latest
+        events = analyzer.push(footage)
+        window = analyzer.latest
         if window is None or window == before:
             if events:
                 self._outbox.send(Analyzed(analyzer.source, events))

@@ -30,7 +30,8 @@ class Inference(Stage):
         networks = {
             key: read_model(key, file).labeller.network for key, file in plan.models.items()
         }
-        self._plan, self._networks = plan, {key: each for key, each in networks.items() if each}
+        self._plan = plan
+        self._networks = {key: each for key, each in networks.items() if each}
         self._runners = {
             digest: self._runners.get(digest) or _warm_runner(network)
             for digest, network in {
@@ -82,7 +83,8 @@ class Inference(Stage):
 
 
 def _warm_runner(network: Network) -> Runner:
-    runner, view = Runner(network, usable_cores()), network_view(network.spec)
+    runner = Runner(network, usable_cores())
+    view = network_view(network.spec)
     runner(Hop.blank(1, {view}).slab(view).frames)
     return runner
 

@@ -29,7 +29,8 @@ class Reloader:
 
     def result(self) -> list[Camera] | None:
         if self._requested and not self._thread.is_alive():
-            self._requested, self._thread = False, threading.Thread(target=self._load, daemon=True)
+            self._requested = False
+            self._thread = threading.Thread(target=self._load, daemon=True)
             self._thread.start()
         return self._results.pop() if self._results else None
 

@@ -57,11 +57,14 @@ class Station:
         cameras: list[Camera],
         listeners: Sequence[Callable[[Event], None]] = (),
     ) -> None:
-        self._numbering, self._smoother, self._listeners = Numbering(), Smoother(), list(listeners)
+        self._numbering = Numbering()
+        self._smoother = Smoother()
+        self._listeners = list(listeners)
         self._files = {camera.name for camera in cameras if camera.address.path}
         self.met_damaged_file, self.last_step = False, time.monotonic()
         self._mqtt = None
-        self._next_heartbeat, self._next_greeting = time.monotonic() + _HEARTBEAT, 0.0
+        self._next_heartbeat = time.monotonic() + _HEARTBEAT
+        self._next_greeting = 0.0
         self._newcomers: set[bytes] = set()
         self._journal, self._journal_fault = None, ""
         with ExitStack() as stack:
@@ -122,11 +125,9 @@ class Station:
             self._next_heartbeat = now + _HEARTBEAT
             self._newcomers.add(b"")
         if self._newcomers and now >= self._next_greeting:
-            prefixes, self._newcomers, self._next_greeting = (
-                tuple(self._newcomers),
-                set(),
-                now + _GREETING,
-            )
+            prefixes = tuple(self._newcomers)
+            self._newcomers = set()
+            self._next_greeting = now + _GREETING
             for ledger in (post.ledger for post in self.posts):
                 if (topic_prefix(ledger.source) + b"status/").startswith(prefixes):
                     self._send_heartbeat(ledger)

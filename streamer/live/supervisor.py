@@ -140,10 +140,8 @@ class Supervisor:
                 continue
             if not known.camera.captures_like(camera):
                 known.capture.kill()
-                known.capture, known.ended = (
-                    self._capture(camera, route[0], number, known.capture),
-                    None,
-                )
+                known.capture = self._capture(camera, route[0], number, known.capture)
+                known.ended = None
                 self._report_offline(known, "its settings changed")
             known.camera, known.route = camera, route
         for slot in self._inference, *self._encoders:

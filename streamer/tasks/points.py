@@ -56,7 +56,9 @@ class PointStream:
     """A channel's points, hop by hop. Under a flat metric they come as their coordinates."""
 
     def __init__(self, spec: ChannelSpec, recipe: Recipe, network: Network | None) -> None:
-        self._spec, self._view, self._network = spec, recipe.view(spec), network
+        self._spec = spec
+        self._view = recipe.view(spec)
+        self._network = network
         frames_per_hop = round(recipe.hop * self._view.rate)
         self._stream: CubeStream | RunStream
         if isinstance(spec.descriptor, DeepFeatures):

@@ -62,7 +62,8 @@ class HeadCoder:
     """The blocks in their places, since layout is most of pose, and their HO-R-VLAD by region."""
 
     def __init__(self, spec: VladSpec, codebook: Codebook) -> None:
-        self.codebook, self._regions = codebook, region_of_cell(_GRID, _REGIONS)
+        self.codebook = codebook
+        self._regions = region_of_cell(_GRID, _REGIONS)
         self._coder = spec.coder(Euclid(), Points(codebook.atoms), codebook.reference)
 
     @classmethod

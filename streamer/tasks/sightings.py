@@ -58,7 +58,9 @@ class Lookout:
     """Finds and tracks the faces of one source, once for all the models that ask."""
 
     def __init__(self, view: View) -> None:
-        self._view, self._detect, self.tracker = view, detector(), Tracker()
+        self._view = view
+        self._detect = detector()
+        self.tracker = Tracker()
         self._hop: Hop | None = None
         self._sightings: list[Sighting] = []
 

@@ -96,7 +96,8 @@ class _Camera:
                     if isinstance(item, Frame):
                         if item.end <= 0:
                             continue
-                        item.arrived, self._vitals.reached = time.time() - self._pace.lag, item.end
+                        item.arrived = time.time() - self._pace.lag
+                        self._vitals.reached = item.end
                         if not online:
                             online, retry, reported = True, _FIRST_RETRY, None
                             yield Notice("online")

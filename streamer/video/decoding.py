@@ -71,10 +71,12 @@ def decode(
     live: bool = False,
 ) -> Iterator[Frame | Break | Notice]:
     """Raises av.FFmpegError when no more packets can be read."""
-    period, tick = 1 / float(stream.guessed_rate or 25), float(stream.time_base or 0)
+    period = 1 / float(stream.guessed_rate or 25)
+    tick = float(stream.time_base or 0)
     # AVI stores the order of decoding only; the order of display has to come from the decoder.
     by_decode_time = stream.container.format.name == "avi"
-    damage, timeline.pixel_aspect = _Damage(), float(stream.sample_aspect_ratio or 1)
+    damage = _Damage()
+    timeline.pixel_aspect = float(stream.sample_aspect_ratio or 1)
     joining = live or timeline.origin is not None  # faults before a key frame are no damage
     try:
         for packet in packets:

@@ -67,8 +67,6 @@ class Recent:
             except av.FFmpegError:
                 continue
             for picture in pictures:
-                renderer, shown = (
-                    renderer or Renderer(picture, crop=self._crop),
-                    (picture.pts or 0) / 1000,
-                )
+                renderer = renderer or Renderer(picture, crop=self._crop)
+                shown = (picture.pts or 0) / 1000
                 yield Frame(picture, renderer, shown, shown)

@@ -21,7 +21,9 @@ def thinned(
     A B-frame arrives after the frames on both sides of it. If those are nearer than it to every
     grid time, it would not be sampled, and so the samples are exactly those of a full decode.
     """
-    codec, tick, seen = stream.codec_context, float(stream.time_base or 0), deque[int](maxlen=8)
+    codec = stream.codec_context
+    tick = float(stream.time_base or 0)
+    seen = deque[int](maxlen=8)
     is_skipping, widest = False, 1 / max(rates) - _MARGIN
     for packet in packets:
         stamp, is_spare = packet.pts, False

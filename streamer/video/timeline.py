@@ -56,7 +56,8 @@ class Timeline:
         if self._renderer is None or jumped or size != self._size:
             if running:
                 yield Break("the timestamps jumped" if jumped else "the picture size changed")
-            self._renderer, self._size = Renderer(picture, self.pixel_aspect, self._crop), size
+            self._renderer = Renderer(picture, self.pixel_aspect, self._crop)
+            self._size = size
         elif step <= 0:
             return
         else:

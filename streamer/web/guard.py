@@ -38,10 +38,8 @@ class Guard:
     def _objection(self, request: Request) -> Response | None:
         headers, host = request.headers, request.headers.get("host", "")
         try:
-            is_local, origin = (
-                is_loopback(urlsplit(f"//{host}").hostname or ""),
-                urlsplit(headers.get("origin", f"//{host}")),
-            )
+            is_local = is_loopback(urlsplit(f"//{host}").hostname or "")
+            origin = urlsplit(headers.get("origin", f"//{host}"))
         except ValueError:
             return PlainTextResponse("Bad Host or Origin", 400)
         if not (self._token or is_local):

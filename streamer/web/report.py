@@ -28,7 +28,8 @@ def write_report(path: Path, title: str, verdicts: list[Verdict], is_held_out: b
     environment.filters["percent"] = lambda share, digits=1: (
         "–" if share is None else f"{share:.{digits}%}"
     )
-    report, classed = Report.of(verdicts), [each for each in verdicts if each.label != UNKNOWN]
+    report = Report.of(verdicts)
+    classed = [each for each in verdicts if each.label != UNKNOWN]
     by_class = defaultdict(list)
     for verdict in classed:
         by_class[verdict.label].append(verdict)

@@ -106,7 +106,9 @@ class Dashboard:
         token: str | None,
         classroom: Classroom | None,
     ) -> None:
-        self._station, self._classroom, self._board = station, classroom, Board(station)
+        self._station = station
+        self._classroom = classroom
+        self._board = Board(station)
         self._pictures: dict[str, tuple[float, bytes]] = {}
         self._lines: dict[str, zmq.asyncio.Socket] = {}
         self._context = zmq.asyncio.Context.shadow(zmq.Context.instance())
