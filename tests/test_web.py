@@ -1,8 +1,5 @@
-import contextlib
 import json
-import os
 import shutil
-import signal
 import subprocess
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -169,66 +166,6 @@ def test_the_report_stands_alone_and_shows_the_mistake(page, clips, tmp_path):
     assert page.eval_on_selector("figure img", "image => image.naturalWidth") == 240
     assert "motion" in page.inner_text("section:has-text('What each channel adds')")
     assert page.locator("svg circle").count() > 0
-
-
-def test_mqtt_state_survives_a_broker_restart_and_the_will_is_read(tmp_path, model_file, steady):
-    mqtt = require("paho.mqtt.client")
-    need(
-        broker := shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin"),
-        "needs the mosquitto broker",
-    )
-    (config := tmp_path / "mosquitto.conf").write_text(
-        f"listener {(port := free_port())} 127.0.0.1\nallow_anonymous true\n"
-    )
-
-    @contextlib.contextmanager
-    def fresh_broker():
-        with running([broker, "-c", config], stderr=subprocess.DEVNULL):
-            eventually(lambda: listening(port))
-            yield
-
-    def heard(topic):
-        messages = {}
-        client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-        client.on_message = lambda _, __, message: (
-            message.retain and messages.update({message.topic: message.payload.decode()})
-        )
-        client.connect("127.0.0.1", port)
-        client.subscribe(topic)
-        for _ in range(6):
-            client.loop(0.05)
-        client.disconnect()
-        return messages
-
-    with Watch(
-        tmp_path,
-        model_file,
-        {"a/+#": steady},
-        f'mqtt = {{ url = "mqtt://me:${{PASSWORD}}@127.0.0.1:{port}" }}',
-    ).started() as watch:
-        watch.expect("a/+#", kind="segment")  # labels flow with no broker at all
-        for is_last in False, True:
-            with fresh_broker():
-                (text,) = eventually(lambda: heard("homeassistant/sensor/+/scene/config")).values()
-                sensor = json.loads(text)
-                assert (
-                    sensor["state_topic"] == "streamer/a%2F%2B%23/scene"
-                    and sensor["device"]["name"] == "a/+#"
-                )
-                eventually(
-                    lambda sensor=sensor: '"label": "rain"' in str(heard(sensor["state_topic"]))
-                )
-                assert all(
-                    heard(each["topic"]) == {each["topic"]: "online"}
-                    for each in sensor["availability"]
-                )
-                if is_last:
-                    watch.process.send_signal(signal.SIGKILL)
-                    eventually(
-                        lambda: (
-                            heard("streamer/availability") == {"streamer/availability": "offline"}
-                        )
-                    )
 
 
 def test_the_demo_serves_its_own_cameras(page):

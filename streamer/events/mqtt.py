@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import re
+import threading
 from collections import defaultdict
 from contextlib import suppress
 from typing import Any
@@ -43,10 +44,10 @@ class MqttBridge:
         self._tasks: defaultdict[str, set[str]] = defaultdict(set)
         self._client = client.Client(enums.CallbackAPIVersion.VERSION2)
         self._client.will_set(self._availability, "offline", qos=1, retain=True)
-        self._client.max_queued_messages_set(10_000)
         self._client.reconnect_delay_set(1, 5)
         self._client.on_connect, self._client.on_connect_fail = self._connected, self._failed
         self._complaint = ""
+        self._publishing = threading.Lock()
         try:
             url = urlsplit(config.url)
             port = url.port or {"mqtt": 1883, "mqtts": 8883}[url.scheme]
@@ -69,7 +70,7 @@ class MqttBridge:
             return
         self._complaint = ""
         for topic in list(self._retained):  # a broker that restarted may have forgotten them
-            client.publish(topic, self._retained[topic], qos=1, retain=True)
+            self._publish(topic)
 
     def _failed(self, client: Any, userdata: Any) -> None:
         self._complain("the broker cannot be reached")
@@ -122,7 +123,12 @@ class MqttBridge:
         if self._retained.get(topic) != payload:
             self._retained[topic] = payload
             if self._client.is_connected():
-                self._client.publish(topic, payload, qos=1, retain=True)
+                self._publish(topic)
+
+    def _publish(self, topic: str) -> None:
+        # At QoS 1, paho would send what went unacknowledged again, after the newer state.
+        with self._publishing:
+            self._client.publish(topic, self._retained[topic], qos=0, retain=True)
 
     def close(self) -> None:
         with suppress(RuntimeError, ValueError):  # not connected: the will speaks for us
