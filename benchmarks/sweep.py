@@ -1,6 +1,5 @@
 """Every command on small and large inputs, as a whole process, beside the least that it could cost."""
 
-import shutil
 import sys
 import tempfile
 from functools import cache

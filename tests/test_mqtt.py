@@ -58,14 +58,18 @@ def test_state_survives_a_broker_restart_and_the_will_is_read(broker, tmp_path, 
         watch.expect("a/+#", kind="segment")  # labels flow with no broker at all
         for is_last in False, True:
             with broker.running():
-                (text,) = eventually(lambda: broker.retained("homeassistant/sensor/+/scene/config")).values()
+                (text,) = eventually(
+                    lambda: broker.retained("homeassistant/sensor/+/scene/config")
+                ).values()
                 sensor = json.loads(text)
                 assert (
                     sensor["state_topic"] == "streamer/a%2F%2B%23/scene"
                     and sensor["device"]["name"] == "a/+#"
                 )
                 eventually(
-                    lambda sensor=sensor: '"label": "rain"' in str(broker.retained(sensor["state_topic"]))
+                    lambda sensor=sensor: (
+                        '"label": "rain"' in str(broker.retained(sensor["state_topic"]))
+                    )
                 )
                 assert all(
                     broker.retained(each["topic"]) == {each["topic"]: "online"}
@@ -75,7 +79,8 @@ def test_state_survives_a_broker_restart_and_the_will_is_read(broker, tmp_path, 
                     watch.process.send_signal(signal.SIGKILL)
                     eventually(
                         lambda: (
-                            broker.retained("streamer/availability") == {"streamer/availability": "offline"}
+                            broker.retained("streamer/availability")
+                            == {"streamer/availability": "offline"}
                         )
                     )
 

@@ -12,11 +12,11 @@ from streamer.batch.spool import Spool, Stored
 from streamer.batch.workers import Workers
 from streamer.deep.network import Network
 from streamer.errors import InputError
-from streamer.tasks.analyzer import thread_pools
 from streamer.tasks.points import HopPoints, blank_hop, point_windows
 from streamer.tasks.recipe import Recipe
 from streamer.tasks.sightings import FaceTiming
 from streamer.tasks.windows import Span
+from streamer.threads import one_blas_thread
 from streamer.video.files import VideoFile, from_zero
 from streamer.video.folders import media_files
 from streamer.video.hops import Break, Footage, Hop, Needs, Notice
@@ -102,7 +102,7 @@ def describe(recipe: Recipe, network: Network | None, quota: int, item: Item) ->
     """At most `quota` windows of an item, drawn evenly from all of it."""
     drawn, faults = Drawn[Span[HopPoints]](quota), list[str]()
     try:
-        with thread_pools().limit(limits=1):
+        with one_blas_thread():
             for window in item_windows(
                 item, recipe, point_windows(recipe, network, lambda points: points), faults
             ):

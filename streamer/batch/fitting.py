@@ -15,10 +15,9 @@ from streamer.learn.linear import LinearClassifier
 from streamer.learn.novelty import Novelty
 from streamer.learn.report import Verdict
 from streamer.learn.ridge import SHARD, Block, Examples, fit_ridge
-from streamer.processes import usable_cores
-from streamer.tasks.analyzer import thread_pools
 from streamer.tasks.channel import Channel, Codebook
 from streamer.tasks.scene import Encoder, HopSummaries, SceneLabeller
+from streamer.threads import all_blas_threads, one_blas_thread
 
 _POINTS_PER_ATOM = 400
 _MOST_SAMPLED_HOPS = 1000
@@ -37,7 +36,7 @@ def fit_encoder(
     specs, rng = data.recipe.channels, np.random.default_rng(0)
     if codebooks:
         return Encoder(list(map(Channel, specs, codebooks)))
-    with thread_pools().limit(limits=1):
+    with one_blas_thread():
         return Encoder(
             [Channel.fit(spec, _sample(data, chosen, n, rng), rng) for n, spec in enumerate(specs)]
         )
@@ -69,7 +68,7 @@ def fit_labeller(
 
     def encode(indices: Integers) -> Floats:
         codes = np.empty((len(indices), sum(map(len, some_codes))), np.float32)
-        with thread_pools().limit(limits=1):
+        with one_blas_thread():
             for row, hops in enumerate(summaries(data, encoder, (windows[i] for i in indices))):
                 parts, profiles[indices[row]] = encoder.encode(hops)
                 np.concatenate(parts, out=codes[row])
@@ -77,7 +76,7 @@ def fit_labeller(
 
     blocks = [Block(s.name, len(code), s.weight) for s, code in zip(specs, some_codes, strict=True)]
     examples = Examples(labels, owners, groups)
-    with thread_pools().limit(limits=usable_cores()):
+    with all_blas_threads():
         if given is None:
             classifier = fit_classifier(data.recipe.classifier, encode, examples, blocks)
         elif len(blocks) > 1:
@@ -102,7 +101,7 @@ def scene_verdict(
     labeller: SceneLabeller, item: Item, windows: Iterable[list[HopSummaries]]
 ) -> Verdict:
     judged, totals, classifier = [], None, labeller.classifier
-    with thread_pools().limit(limits=1):
+    with one_blas_thread():
         for codes, profile in map(labeller.encoder.encode, windows):
             judged.append(labeller.judge(codes, profile))
             totals = list(map(np.add, totals, codes)) if totals else codes

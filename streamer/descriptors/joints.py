@@ -3,6 +3,7 @@
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import scipy
 
 from streamer.arrays import Floats
 
@@ -18,10 +19,13 @@ def _balanced(block: Floats) -> Floats:
 
 def joint_sample(joints: Floats, features: tuple[JointFeature, ...], smoothing: float) -> Floats:
     """From (frames, joints, 3) to (features, frames). `smoothing` is a Gaussian's σ in frames."""
-    from scipy.ndimage import gaussian_filter1d
 
     joints = np.pad(joints, ((0, max(3 - len(joints), 0)), (0, 0), (0, 0)), "edge")
-    joints = gaussian_filter1d(joints, smoothing, axis=0, mode="nearest") if smoothing else joints
+    joints = (
+        scipy.ndimage.gaussian_filter1d(joints, smoothing, axis=0, mode="nearest")
+        if smoothing
+        else joints
+    )
     raw = joints.reshape(len(joints), -1)
     time = np.linspace(-1, 1, len(joints))
     velocity: Any = np.gradient(raw, axis=0)

@@ -4,7 +4,7 @@ from typing import Self
 
 import msgspec
 import numpy as np
-import scipy.linalg
+import scipy
 
 from streamer.arrays import Floats
 from streamer.faces.signatures import Embedding, Signature

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+import scipy
 
 from streamer.arrays import Floats, Integers
 from streamer.compiled.simd import LANES
@@ -76,10 +77,12 @@ def cholesky_factors(matrices: Floats, inverted: bool = False) -> Floats:
     factors = np.linalg.cholesky(matrices)
     if not inverted:
         return factors
-    from scipy.linalg import get_lapack_funcs
 
     return np.stack(
-        [get_lapack_funcs("trtri", [factor])(factor, lower=True)[0] for factor in factors]
+        [
+            scipy.linalg.get_lapack_funcs("trtri", [factor])(factor, lower=True)[0]
+            for factor in factors
+        ]
     )
 
 

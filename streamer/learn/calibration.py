@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from streamer.arrays import Floats, Integers
 
@@ -25,8 +26,6 @@ def calibrate(
     The weights should add up to the number of independent examples. Targets are softened by that
     number, as Platt's are, so that a handful of right answers does not buy certainty.
     """
-    from scipy.optimize import minimize  # a quarter of a second that labelling does without
-    from scipy.special import log_softmax
 
     n_classes, default = outputs.shape[1], Calibration()
     doubt = 1 / (weights.sum() + 2)
@@ -35,7 +34,9 @@ def calibrate(
     targets *= weights[:, None]
 
     def log_probabilities(parameters: Floats) -> Floats:
-        return log_softmax(Calibration(*parameters).logits(outputs, log_shares), axis=1)  # type: ignore[no-any-return]
+        return scipy.special.log_softmax(  # type: ignore[no-any-return]
+            Calibration(*parameters).logits(outputs, log_shares), axis=1
+        )
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         logs = log_probabilities(parameters)
@@ -44,5 +45,7 @@ def calibrate(
         gradient = np.vdot(excess, outputs), stray - excess.sum(axis=0) @ log_shares
         return stray**2 / 2 - np.vdot(targets, logs), np.array(gradient)
 
-    best = minimize(objective, default, jac=True, method="L-BFGS-B", bounds=[(1, 100), (0, 4)]).x
+    best = scipy.optimize.minimize(
+        objective, default, jac=True, method="L-BFGS-B", bounds=[(1, 100), (0, 4)]
+    ).x
     return Calibration(*best.tolist()), -np.vecdot(targets, log_probabilities(best))

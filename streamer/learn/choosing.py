@@ -1,7 +1,7 @@
 """Choosing among versions of a representation by cross-validation."""
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from streamer.arrays import Floats, Integers
 from streamer.learn.calibration import calibrate

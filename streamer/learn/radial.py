@@ -11,7 +11,7 @@ from typing import Self
 
 import msgspec
 import numpy as np
-import scipy.linalg
+import scipy
 
 from streamer.arrays import Floats, Integers
 from streamer.learn.calibration import Calibration, calibrate

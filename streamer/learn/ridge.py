@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from streamer.arrays import Floats, Integers
 from streamer.learn.calibration import Calibration, calibrate

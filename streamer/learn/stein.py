@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
+import scipy
 
 from streamer.arrays import Floats, Integers
 from streamer.geometry import symmetric
@@ -117,7 +118,6 @@ def learn_alpha(
     matrices: Floats, labels: Integers, adjustment: Adjustment, criterion: str, theta: float
 ) -> Floats:
     """One number for each eigenvalue, from α = 1, which is the plain kernel."""
-    from scipy.optimize import minimize
 
     spectra = Spectra(matrices, adjustment)
     pull = _PULL_TO_ONE * (criterion != "radius-margin")
@@ -129,4 +129,6 @@ def learn_alpha(
     start = np.ones(matrices.shape[1])
     options = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-7}
     bounds = [(_LEAST_ALPHA, 10 if adjustment == "power" else None)] * len(start)
-    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x  # type: ignore[no-any-return]
+    return scipy.optimize.minimize(  # type: ignore[no-any-return]
+        objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    ).x

@@ -1,11 +1,8 @@
 """Footage in, events out. Files and cameras both run this, so they cannot disagree."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from threadpoolctl import ThreadpoolController
 
 from streamer.events.types import Event, Status, Window, timestamp
 from streamer.labels import UNKNOWN
@@ -13,6 +10,7 @@ from streamer.tasks.action import ActionLabeller
 from streamer.tasks.finding import Finding
 from streamer.tasks.points import can_describe
 from streamer.tasks.sightings import Lookouts
+from streamer.threads import one_blas_thread
 from streamer.video import skeletons
 from streamer.video.files import VideoFile
 from streamer.video.hops import Break, Footage, Hop, Needs
@@ -20,8 +18,6 @@ from streamer.video.sampling import cut_into_hops
 
 if TYPE_CHECKING:
     from streamer.tasks.model import Model
-
-thread_pools = cache(ThreadpoolController)
 
 
 def needs_of(models: Iterable["Model"]) -> Needs:
@@ -88,8 +84,7 @@ class Analyzer:
             model.video_labeller.warm_up()
 
     def _events(self, work: Iterable[tuple["Model", Iterator[Finding]]]) -> list[Event]:
-        # On products this small, BLAS threads only spin.
-        with thread_pools().limit(limits=1):
+        with one_blas_thread():
             return [
                 window_event(model, each, self.source, self.recorded)
                 for model, findings in work

@@ -10,11 +10,11 @@ from streamer.arrays import Floats
 from streamer.coding.vlad import unit
 from streamer.deep.network import Network
 from streamer.moments import CODE_LENGTH, MOMENT
-from streamer.tasks.analyzer import thread_pools
 from streamer.tasks.channel import Channel, Codebook
 from streamer.tasks.points import point_windows
 from streamer.tasks.recipe import Recipe
 from streamer.tasks.scene import Encoder
+from streamer.threads import one_blas_thread
 from streamer.video.hops import Break, Footage, Hop
 
 _BATCH = 64
@@ -75,7 +75,7 @@ class MomentStream:
         """Keeps the windows that end between `after` and `until`."""
         if not isinstance(footage, Hop | Break):
             return
-        with thread_pools().limit(limits=1):
+        with one_blas_thread():
             for window in (
                 self._windows.flush() if isinstance(footage, Break) else self._windows.push(footage)
             ):
