@@ -1,6 +1,7 @@
 """`score` at scale, and `search`."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from benchmarks.harness import (
     street,
 )
 from streamer.batch.dataset import Item
-from streamer.batch.describing import item_footage
+from streamer.batch.reading import item_footage
 from streamer.moments import CODE_LENGTH, MOMENT, open_moments
 from streamer.video.hops import Hop, View
 
@@ -54,33 +55,43 @@ def cores():
 
 
 def searching():
-    """Seconds to search a million windows, in 280 files."""
-    clip, rng = street("640x360", 2), np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as name:
-        run(*STREAMER, "score", clip, "--index", folder := Path(name))
-        with open_moments(folder) as store:
-            for number in range(280):
-                records = np.zeros(3600, MOMENT)
-                records["start"], records["end"] = np.arange(3600), np.arange(3600) + 2
-                records["code"], records["length"] = (
-                    rng.integers(-127, 127, (3600, CODE_LENGTH)),
-                    800,
-                )
-                store.put(folder / str(number), "", None, records.tobytes())
-            scan = best_time(lambda: store.search(records[:2], 10))
-        fresh = DATA / "camera-videos" / "asl-thanks.mkv"
-        header(
-            "The search itself",
-            "The command, for an indexed example",
-            "The command, for a new clip",
-        )
-        row(
-            f"{scan:.2f}",
-            *(
-                f"{best_time(lambda e=e: run(*STREAMER, 'search', folder, '--like', e)):.2f}"
-                for e in (clip, fresh)
-            ),
-        )
+    """Seconds for a search, beside the one matrix product over the same codes in memory."""
+    clip, fresh = street("640x360", 2), DATA / "camera-videos" / "asl-thanks.mkv"
+    header("Windows", "Files", "Top", "The product", "The search", "The command", "…for a new clip")
+    for files, length, top in (
+        (28, 3600, 10),
+        (280, 3600, 10),
+        (250_000, 4, 10),
+        (12, 86_400, 10_000),
+    ):
+        with tempfile.TemporaryDirectory() as name:
+            run(*STREAMER, "score", clip, "--index", folder := Path(name))
+            with open_moments(folder) as store:
+                for number in range(files):
+                    records = _random_moments(length, seed=number)
+                    store.put(folder / str(number), "", None, records.tobytes())
+                scan = best_time(partial(store.search, records[:2], top))
+            codes = np.ones((files * length, CODE_LENGTH), np.float32)
+            product = best_time(partial(np.dot, codes, codes[0]))
+            command = *STREAMER, "search", folder, "--top", top, "--like"
+            waits = (best_time(partial(run, *command, example)) for example in (clip, fresh))
+            row(
+                f"{len(codes):,}",
+                f"{files:,}",
+                f"{top:,}",
+                *(f"{each:.2f}" for each in (product, scan, *waits)),
+            )
+
+
+def _random_moments(count, seed):
+    records = np.zeros(count, MOMENT)
+    records["start"], records["end"], records["length"] = (
+        np.arange(count),
+        np.arange(count) + 2,
+        800,
+    )
+    records["code"] = np.random.default_rng(seed).integers(-127, 127, (count, CODE_LENGTH))
+    return records
 
 
 def _resnet_features(clips):

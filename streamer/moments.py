@@ -3,8 +3,10 @@
 import heapq
 import os
 import sqlite3
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,37 +66,61 @@ class MomentStore:
         """The moments most like the mean of those in `like`, apart from `own`, where they came from."""
         query = (like["code"] / like["length"][:, None]).mean(axis=0, dtype=np.float32)
         query /= np.linalg.norm(query) or 1
-        own_path = own and os.fsencode(own[0].resolve())
         best: list[tuple[float, bytes, float, float, float | None]] = []
-        for path, recorded, records in self._database.execute(
-            "SELECT path, recorded, moments FROM files"
-        ):
-            moments = np.frombuffer(records, MOMENT)
-            codes = moments["code"]
-            likeness = np.empty(len(moments), np.float32)
-            for first in range(
-                0, len(moments), _BLOCK
-            ):  # widened a block at a time, inside the cache
-                np.dot(
-                    codes[first : first + _BLOCK].astype(np.float32),
-                    query,
-                    out=likeness[first : first + _BLOCK],
-                )
-            likeness /= moments["length"]
-            if own and path == own_path:
-                likeness[(moments["end"] > own[1]) & (moments["start"] < own[2])] = -np.inf
-            while len(moments) and likeness[place := likeness.argmax()] > (
-                best[0][0] if len(best) == count else -np.inf
-            ):
-                start = moments["start"][place].item()
-                end = moments["end"][place].item()
+        own_path = own and os.fsencode(own[0].resolve())
+        for files in self._batches():
+            paths, recorded, records = zip(*files, strict=True)
+            moments = np.frombuffer(b"".join(records), MOMENT)
+            edges = [0, *accumulate(len(each) // MOMENT.itemsize for each in records)]
+            likeness = _likeness(moments, query)
+            if own and own_path in paths:
+                file = paths.index(own_path)
+                span = slice(edges[file], edges[file + 1])
+                overlaps = (moments["end"][span] > own[1]) & (moments["start"][span] < own[2])
+                likeness[span][overlaps] = -np.inf
+            least = best[0][0] if len(best) == count else -np.inf
+            for file, place in islice(_peaks(likeness, least, moments["start"], edges), count):
+                start, end = moments[place].item()[:2]
                 push = heapq.heappushpop if len(best) == count else heapq.heappush
-                push(best, (likeness[place].item(), path, start, end, recorded))
-                likeness[np.abs(moments["start"] - start) < _APART] = -np.inf
+                push(best, (likeness[place].item(), paths[file], start, end, recorded[file]))
         return [
             Match(each[0], Path(os.fsdecode(each[1])), *each[2:])
             for each in sorted(best, reverse=True)
         ]
+
+    def _batches(self) -> Iterator[list[tuple[bytes, float | None, bytes]]]:
+        """Short files together, and a long one alone."""
+        files, size = [], 0
+        for row in self._database.execute("SELECT path, recorded, moments FROM files"):
+            files.append(row)
+            if (size := size + len(row[2])) >= _BLOCK * MOMENT.itemsize:
+                yield files
+                files, size = [], 0
+        if files:
+            yield files
+
+
+def _likeness(moments: Floats, query: Floats) -> Floats:
+    likeness = np.empty(len(moments), np.float32)
+    for first in range(0, len(moments), _BLOCK):
+        block = slice(first, first + _BLOCK)  # widened a block at a time, inside the cache
+        np.dot(moments["code"][block].astype(np.float32), query, out=likeness[block])
+    return likeness / moments["length"]  # type: ignore[no-any-return]
+
+
+def _peaks(
+    likeness: Floats, least: float, starts: Floats, edges: list[int]
+) -> Iterator[tuple[int, int]]:
+    """The file and place of each moment above `least`, best first, unless it is near a better one."""
+    above, is_near = np.flatnonzero(likeness > least), np.zeros(len(likeness), bool)
+    for place in above[np.argsort(-likeness[above], kind="stable")].tolist():
+        if not is_near[place]:
+            file = bisect_right(edges, place) - 1
+            yield file, place
+            first = bisect_right(starts, starts[place] - _APART, edges[file], place)
+            is_near[first : bisect_left(starts, starts[place] + _APART, place, edges[file + 1])] = (
+                True
+            )
 
 
 @contextmanager

@@ -5,9 +5,13 @@ import random
 import socket
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import (
     PROGRAM,
     eventually,
@@ -26,6 +30,7 @@ from streamer.batch.scoring import recording_time
 from streamer.batch.stretches import Scorer, TrackJoiner
 from streamer.cli import footage
 from streamer.faces import detection
+from streamer.moments import CODE_LENGTH, MOMENT, open_moments
 from streamer.tasks.model import Model
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
@@ -315,3 +320,28 @@ def test_a_cluster_gives_the_same_rows_and_model_though_a_worker_dies(
             )[0]["accuracy"]
             == 1
         )
+
+
+@given(
+    st.lists(st.integers(1, 3000), min_size=1, max_size=6), st.integers(1, 40), st.integers(0, 99)
+)
+def test_search_equals_picking_the_best_moment_again_and_again(lengths, count, seed):
+    rng, found = np.random.default_rng(seed), []
+    with tempfile.TemporaryDirectory() as name, open_moments(Path(name), create=True) as store:
+        for file, length in enumerate(lengths):
+            records = np.zeros(length, MOMENT)
+            records["start"], records["end"] = np.arange(length), np.arange(length) + 2
+            records["code"] = rng.integers(-127, 127, (length, CODE_LENGTH))
+            records["length"] = np.linalg.norm(records["code"], axis=1)
+            store.put(Path(f"/{file}"), "", None, records.tobytes())
+            if file == 0:
+                example = records[:1]
+            cosines = records["code"] @ (example["code"][0] / example["length"]) / records["length"]
+            found += [(cosine, f"/{file}", start) for start, cosine in enumerate(cosines)]
+        matches = store.search(example, count, (Path("/0"), 0, 2))
+    expected = []
+    for _, path, start in sorted(found, reverse=True):
+        is_near = any(path == other and abs(start - taken) < 10 for other, taken in expected)
+        if len(expected) < count and not is_near and not (path == "/0" and start < 2):
+            expected.append((path, start))
+    assert [(str(match.path), match.start) for match in matches] == expected
