@@ -1,12 +1,22 @@
 """Every command on small and large inputs, as a whole process, beside the least that it could cost."""
 
+import json
 import sys
 import tempfile
+import time
 from functools import cache
 from pathlib import Path
+from timeit import timeit
+
+import numpy as np
+import zmq
 
 from benchmarks import inputs
-from benchmarks.harness import BARE_DECODE, CACHE, DATA, STREAMER, header, model, row, run
+from benchmarks.harness import BARE_DECODE, CACHE, DATA, ROOT, STREAMER, header, model, row, run
+from streamer import subscribe
+from streamer.events.endpoints import connected
+from streamer.events.publisher import Publisher
+from streamer.events.types import Numbering, Window, timestamp
 
 BARE_DETECT = """
 import av, cv2, os, sys
@@ -106,11 +116,16 @@ def galleries():
         timed("…`faces list`", "faces", "list", gallery)
 
 
+def _gallery():
+    if not (gallery := CACHE / "gallery-200.model").exists():
+        run(*STREAMER, "train", inputs.portraits(200), "-o", gallery, "--task", "face", "--cropped")
+    return gallery
+
+
 def crowds():
     """Seconds for `score` with `pose` and a gallery of 200, on 640×480 video."""
     begin("Faces", "Decoding and detecting")
-    if not (gallery := CACHE / "gallery-200.model").exists():
-        run(*STREAMER, "train", inputs.portraits(200), "-o", gallery, "--task", "face", "--cropped")
+    gallery = _gallery()
     for across, down, seconds in (1, 1, 2), (1, 1, 120), (5, 4, 2), (5, 4, 120):
         video = inputs.crowd(across, down, seconds)
         least = floor(video, program=BARE_DETECT)
@@ -157,12 +172,52 @@ def recipes():
     begin("Recipe")
     data = inputs.clips(2, 10)[0]
     video = inputs.bottles("640x360", 60)
-    names = "accurate deepkspd texture paper-dynamic-scene paper-dynamic-texture paper-heads paper-stein paper-video-face"
+    papers = sorted(path.stem for path in (ROOT / "configs").glob("paper-*.toml"))
+    names = [
+        "accurate",
+        "deepkspd",
+        "texture",
+        *(name for name in papers if "skeleton" not in name),
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        for name in names.split():
+        for name in names:
             trained = Path(folder, f"{name}.model")
             timed(f"`{name}`: `train`", "train", data, "--recipe", name, "-o", trained)
             timed("…`score`", "score", video, "-m", trained)
 
 
-PARTS = [footage, teaching, galleries, crowds, actions, recipes]
+def watching():
+    """Seconds for `watch` on a file, which it plays at its own pace."""
+    begin("Footage", "Floor")
+    scene, options = model("ucsd-traffic"), ("-q", "--publish", "tcp://127.0.0.1:*")
+    for size, seconds in ("176x144", 2), ("176x144", 30), ("3840x2160", 2), ("3840x2160", 30):
+        video = inputs.bottles(size, seconds)
+        timed(f"{size}, {seconds} s", "watch", video, "-m", scene, *options, least=floor(video))
+    least = floor(video := inputs.crowd(5, 4, 30), program=BARE_DETECT)
+    timed("20 faces, 30 s", "watch", video, "-m", "pose", "-m", _gallery(), *options, least=least)
+
+
+def subscribing():
+    """Microseconds for each of 10,000 waiting events, beside plain pyzmq with `json.loads`."""
+    header("Classes", "pyzmq", "`subscribe`", "Faster by")
+    for n_classes in 2, 200:
+        scores = {f"class {number}": 0.0123 for number in range(n_classes)}
+        fields = {"task": "scene", "model": "a@3fa2c1", "start": 0, "end": 2, "time": timestamp(0)}
+        window = Window(source="gate", label="class 0", score=0.5, scores=scores, **fields)
+        with Publisher("tcp://127.0.0.1:*") as publisher:
+            plain = connected(zmq.SUB, publisher.endpoint, None)
+            plain.subscribe(b"")
+            with plain, subscribe(publisher.endpoint) as events:
+                time.sleep(0.5)
+                readers = lambda plain=plain: json.loads(plain.recv_multipart()[1]), events.__next__
+                numbering, rounds = Numbering(), []
+                for _ in range(3):
+                    for _ in range(10_000):
+                        publisher.send(numbering.stamp(window))
+                    time.sleep(0.5)
+                    rounds.append([timeit(reader, number=10_000) * 100 for reader in readers])
+        peer, ours = np.min(rounds, axis=0)
+        row(n_classes, f"{peer:.1f}", f"{ours:.1f}", f"{peer / ours:.1f}×")
+
+
+PARTS = [footage, teaching, galleries, crowds, actions, recipes, watching, subscribing]

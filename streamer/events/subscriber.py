@@ -4,7 +4,8 @@ import logging
 import os
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Self
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 _LONGEST_SILENCE = 15.0
 """Three missed heartbeats. A link can die without a word, so it is then made anew."""
 _REPLY_PATIENCE, _POLL_MILLISECONDS = 5.0, 500
+_FRAMES_AT_ONCE, _NO_WAIT = 200, int(zmq.NOBLOCK)
 
 
 class _Link:
@@ -37,7 +39,7 @@ class _Link:
         self._endpoint, self._keys, self._since = endpoint, keys, since
         self._prefix = prefix if since is None else b""  # any camera's heartbeat will do as proof
         self._requests: zmq.Socket[bytes] | None = None
-        self._expected: dict[tuple[str, str], tuple[str, int]] = {}
+        self._expected: dict[tuple[str, type], tuple[str, int]] = {}
         self._connect()
 
     def _connect(self) -> None:
@@ -55,15 +57,14 @@ class _Link:
             return
         self._heard = time.monotonic()
         if self._since is None:
-            yield from self._in_order(self._live.recv_multipart()[-1])
+            yield from self._in_order(self._waiting())
             return
         cursor = None
         if self._requests is None:
             self._requests = connected(zmq.REQ, replay_endpoint(self._endpoint), self._keys)
         else:
             page = msgspec.json.decode(self._requests.recv(), type=Page)
-            for raw in page.events:
-                yield from self._in_order(bytes(raw))
+            yield from self._in_order(map(bytes, page.events))
             if (cursor := page.cursor) is None:
                 self._requests.close()
                 self._requests = self._since = None
@@ -78,32 +79,41 @@ class _Link:
             self._live.close()
             self._connect()
 
-    def _in_order(self, message: bytes) -> Iterator[Event]:
-        try:
-            event: Event = decode(message)
-        except msgspec.DecodeError as error:
-            log.warning("%s sent something that is not an event: %s", self._endpoint, error)
-            return
-        topic = event.source, event.kind
-        run, expected = self._expected.get(topic, (event.run, event.seq))
-        if (missed := event.seq - (expected if run == event.run else 0)) < 0:
-            return
-        self._expected[topic] = event.run, event.seq + 1
-        if missed:
-            detail = f"this subscriber missed {missed} {event.kind} events"
-            yield Status(
-                source=event.source,
-                run=event.run,
-                seq=-1,
-                state="dropped",
-                detail=detail,
-                time=timestamp(time.time()),
-            )
-        yield event
+    def _waiting(self) -> list[bytes]:
+        """The bodies of some messages that have arrived."""
+        frames = []
+        with suppress(zmq.Again):
+            for _ in range(_FRAMES_AT_ONCE):
+                frames.append(self._live.recv(_NO_WAIT))
+        return [frame for frame in frames if not frame.endswith(b"/")]  # as only a topic does
+
+    def _in_order(self, messages: Iterable[bytes]) -> Iterator[Event]:
+        for message in messages:
+            try:
+                event: Event = decode(message)
+            except msgspec.DecodeError as error:
+                log.warning("%s sent something that is not an event: %s", self._endpoint, error)
+                continue
+            topic = event.source, type(event)
+            run, expected = self._expected.get(topic, (event.run, event.seq))
+            if (missed := event.seq - (expected if run == event.run else 0)) < 0:
+                continue
+            self._expected[topic] = event.run, event.seq + 1
+            if missed:
+                yield _gap_before(event, missed)
+            yield event
 
     def close(self) -> None:
         for socket in filter(None, [self._live, self._requests]):
             socket.close()
+
+
+def _gap_before(event: Event, missed: int) -> Status:
+    detail = f"this subscriber missed {missed} {event.kind} events"
+    now = timestamp(time.time())
+    return Status(
+        source=event.source, run=event.run, seq=-1, state="dropped", detail=detail, time=now
+    )
 
 
 class Subscription(Iterator[Event], AsyncIterator[Event]):
@@ -116,7 +126,7 @@ class Subscription(Iterator[Event], AsyncIterator[Event]):
         self._ready: deque[Event] = deque()
 
     def __next__(self) -> Event:
-        for milliseconds in self._waits():
+        for milliseconds in () if self._ready else self._waits():
             self._watching(zmq.Poller()).poll(milliseconds)
         return self._ready.popleft()
 
@@ -145,9 +155,9 @@ class Subscription(Iterator[Event], AsyncIterator[Event]):
                 yield int(min(1000 * left + 1, _POLL_MILLISECONDS))
 
     def _is_wanted(self, event: Event) -> bool:
-        return self._source in {None, event.source} and (
-            isinstance(event, Status) or self._task in {None, event.task}
-        )
+        if self._source is not None and event.source != self._source:
+            return False
+        return self._task is None or isinstance(event, Status) or event.task == self._task
 
     def close(self) -> None:
         for link in self._links:
