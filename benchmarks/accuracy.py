@@ -4,13 +4,15 @@ import json
 import random
 from collections import Counter
 from functools import cache
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
 from benchmarks.harness import DATA, SCENE_SETS, STREAMER, header, index, model, percent, row, run
 from streamer.batch.dataset import load_items
 from streamer.batch.describing import DescribedItems
-from streamer.batch.fitting import fit_labeller, judge_item
+from streamer.batch.fitting import fit_labeller
+from streamer.batch.judging import judge_described
 from streamer.batch.lesson import frozen_lesson
 from streamer.batch.progress import Progress
 from streamer.batch.splits import Split, held_out_splits
@@ -28,11 +30,11 @@ def described(data, recipe="fast"):
 
 def verdicts(data, splits):
     """What `evaluate` computes, on any splits."""
-    found = []
-    for train, test in splits:
-        labeller = fit_labeller(data, train)
-        found += [judge_item(data, labeller, number) for number in test]
-    return found
+    with ThreadPool() as threads:
+        found = threads.map(
+            lambda split: judge_described(data, fit_labeller(data, split[0]), split[1]), splits, 1
+        )
+    return [verdict for fold in found for verdict in fold]
 
 
 def few_shot(data, shots=5):

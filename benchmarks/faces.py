@@ -72,7 +72,7 @@ def whole_path():
     for train, test in held_out_splits(items):
         labeller = fit(train)
         for name, data in copies.items():
-            verdicts[name] += [data.judge(labeller, number) for number in test]
+            verdicts[name] += data.judge(labeller, test)
     header("pointing04", "Accuracy", "Faces found")
     for name, found in verdicts.items():
         row(
@@ -107,7 +107,7 @@ def galleries(sizes, draws):
 def limits():
     """The lead that 97% of strangers stay under, from the enrolment photos of lfw-sets alone."""
     signature, enrolled = shipped_patterns(), lfw("train")[1]
-    codes = np.array([[signature.code(half) for half in (each[:5], each[5:])] for each in enrolled])
+    codes = np.array([signature.codes([each[:5], each[5:]]) for each in enrolled])
     header("People", "Limit")
     for size, fitted in galleries(
         (1, 3, 10, 30, 55), lambda size: {1: 200, 3: 80, 10: 40}.get(size, 20)
@@ -132,11 +132,11 @@ def identity():
     (names, _) = lfw("train")
     (truths, probes) = lfw("test")
     signature = shipped_patterns()
-    codes = [signature.code(each) for each in probes]
+    codes = signature.codes(probes)
     for size, fitted in galleries((10, 3, 1), lambda size: 20):
         tallies = defaultdict(list)
         for members, recogniser in fitted:
-            for truth, (scores, known) in zip(truths, map(recogniser.judge, codes), strict=True):
+            for truth, (scores, known) in zip(truths, recogniser.judge(codes), strict=True):
                 if truth in names[members]:
                     tallies["right"].append(right := names[members][scores.argmax()] == truth)
                     tallies["named"].append(right and known)

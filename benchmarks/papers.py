@@ -55,7 +55,9 @@ def picked(things, mask):
 
 def covariances(planes, **settings):
     descriptor = PlainCovariance(**settings)
-    return CubeStream(descriptor, 1, 1).push(np.ascontiguousarray(planes[None]), np.zeros(1))
+    stream = CubeStream(descriptor, 1, 1)
+    stream.remember(np.ascontiguousarray(planes[None]), np.zeros(1))
+    return stream.advance()
 
 
 def coder_table(title, sets, rows, metrics, classifier):

@@ -25,6 +25,11 @@ def video(frames, height, width, seed=0):
     return ndimage.gaussian_filter(noise, (0.5, 0, 0.7, 0.7)).astype(np.uint8)
 
 
+def pushed(stream, frames, times):
+    stream.remember(frames, times)
+    return stream.advance()
+
+
 @pytest.mark.parametrize("features", ["appearance", "motion"])
 @given(size=sizes, cell=st.integers(3, 6), seed=seeds)
 def test_covariances_from_cell_sums_equal_those_from_pixels(features, size, cell, seed):
@@ -49,7 +54,7 @@ def test_covariances_from_cell_sums_equal_those_from_pixels(features, size, cell
         for y in range(0, size[0] - 2 * cell + 1, cell)
         for x in range(0, size[1] - 2 * cell + 1, cell)
     ]
-    assert_allclose(stream.push(frames[1:], times[1:]), expected, rtol=1e-3, atol=1e-3)
+    assert_allclose(pushed(stream, frames[1:], times[1:]), expected, rtol=1e-3, atol=1e-3)
 
 
 @given(size=sizes, radius=st.integers(1, 2), seed=seeds)
@@ -88,7 +93,7 @@ def test_cubes_do_not_depend_on_how_the_footage_is_cut_into_hops(descriptor):
     def points(hop):
         stream = CubeStream(descriptor, 10, hop)
         stream.remember(frames[:8], times[:8])  # the same context for both, so nothing is mirrored
-        parts = [stream.push(frames[t : t + hop], times[t : t + hop]) for t in range(8, 24, hop)]
+        parts = [pushed(stream, frames[t : t + hop], times[t : t + hop]) for t in range(8, 24, hop)]
         return np.concatenate([part for part in parts if part is not None])
 
     assert_allclose(points(2), points(16), atol=1e-5)

@@ -116,7 +116,7 @@ def test_local_phase_equals_the_signs_of_a_fourier_transform():
 @pytest.mark.parametrize("distinct", [1, 2, 5])
 def test_a_short_tracks_subspace_has_only_the_rank_it_earned(distinct):
     templates = np.random.default_rng(0).integers(100, size=(distinct, 28, 492), dtype=np.uint8)
-    bases = block_subspaces(templates.repeat(2, axis=0)).array
+    bases = block_subspaces([templates.repeat(2, axis=0)]).array
     expected = np.diag(np.arange(3) < distinct).astype(float)
     assert_allclose(bases.mT @ bases, np.broadcast_to(expected, (8, 3, 3)), atol=1e-3)
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import zipfile
 
 import numpy as np
@@ -177,3 +178,11 @@ def test_bad_models_are_named_with_the_cause(model_file, snow, tmp_path):
 def test_saving_again_gives_the_same_bytes(model_file, tmp_path):
     Model.load(model_file).save(tmp_path / "copy.model")
     assert (tmp_path / "copy.model").read_bytes() == model_file.read_bytes()
+
+
+def test_models_that_share_channels_give_what_each_gives_alone(model, model_file, snow, tmp_path):
+    shutil.copy(model_file, twin := tmp_path / "twin.model")
+    events = json_lines(streamer("score", snow, "-m", model_file, "-m", twin).stdout)
+    alone = [event.scores for event in model.score(snow)]
+    for name in model.name, "twin":
+        assert [each["scores"] for each in events if each["model"].startswith(name)] == alone

@@ -8,6 +8,7 @@ import pytest
 from support import json_lines, require, streamer
 
 from streamer import Model
+from streamer.tasks.pose import Head
 from streamer.video.files import VideoFile
 from streamer.video.hops import View
 
@@ -24,9 +25,9 @@ def crops():
 def scores_of(model):
     labeller = model.labeller
     if model.task == "face":
-        return labeller.judge(list(map(labeller.signature.template, crops()[2:5])))[0].tolist()
+        return labeller.judge([list(map(labeller.signature.template, crops()[2:5]))])[0][0].tolist()
     if model.task == "pose":
-        return labeller.judge(crops()[2:5])[0].tolist()
+        return labeller.judge([list(map(Head, crops()[2:5]))])[0][0].tolist()
     events = model.score(STORED / ("moves.csv" if model.task == "action" else "street.mp4"))
     return [score for event in events for score in event.scores.values()]
 

@@ -9,11 +9,13 @@ from streamer.batch import training
 from streamer.batch.dataset import Item, load_items
 from streamer.batch.lesson import frozen_lesson
 from streamer.batch.progress import Progress
+from streamer.batch.reading import sampled_footage
 from streamer.batch.splits import held_out_splits
 from streamer.batch.workers import Workers
 from streamer.cli import footage
 from streamer.tables import parse_seconds
 from streamer.tasks.cookbook import load_recipe
+from streamer.video.hops import Hop, View
 
 FAST = (ROOT / "configs" / "fast.toml").read_text()
 
@@ -205,3 +207,19 @@ def test_real_traffic_keeps_its_labels_and_other_footage_is_unknown(ffmpeg, tmp_
             copy = ffmpeg("-i", item.path, *options, "-preset", "veryfast", tmp_path / "copy.mp4")
             kept += [a == event.label for a, event in zip(labels, model.score(copy), strict=False)]
     assert sum(kept) / len(kept) > 0.9
+
+
+def test_a_long_recording_is_sampled_from_end_to_end_and_a_cut_is_reported(tmp_path, ffmpeg):
+    ramp = "color=black:32x32:5:duration=200,geq=lum=20+T:cb=128:cr=128"
+    whole = ffmpeg("-f", "lavfi", "-i", ramp, "-g", 10, tmp_path / "whole.mkv")
+    (cut := tmp_path / "cut.mkv").write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
+    view = View(8, 8, "grey", 1)
+
+    def sampled(path):
+        return list(sampled_footage(Item(path, "", "", start=10), {1.0: {view}}, 5, 3))
+
+    seconds = [hop.slab(view).frames.mean() - 20 for hop in sampled(whole) if isinstance(hop, Hop)]
+    assert seconds == pytest.approx(
+        [start + n for start in range(10, 200, 46) for n in range(3)], abs=1.5
+    )
+    assert isinstance(sampled(cut)[0], Hop) and sampled(cut)[-1].state == "damaged"

@@ -1,15 +1,17 @@
 """Training and testing the action task."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
 
 from streamer.arrays import Floats, Integers
 from streamer.batch.dataset import Item
-from streamer.batch.describing import Drawn, window_quota
+from streamer.batch.describing import window_quota
 from streamer.batch.fitting import class_numbers
 from streamer.batch.progress import Progress
+from streamer.batch.reading import Drawn
 from streamer.batch.spool import Spool, Stored
 from streamer.descriptors.representations import RIDGES
 from streamer.errors import InputError
@@ -104,6 +106,10 @@ class Sequences:
         )
         return ActionLabeller(self._recipe, list(numbers)[:-1], self._joints, ridges, classifier)
 
-    def judge(self, labeller: ActionLabeller, number: int) -> Verdict:
-        judged = (labeller.judge(self._spool.read(each)) for each in self._windows[number])
-        return self.items[number].verdict(labeller.classes, judged)
+    def judge(self, labeller: ActionLabeller, numbers: Iterable[int]) -> list[Verdict]:
+        return [
+            self.items[number].verdict(
+                labeller.classes, map(labeller.judge, map(self._spool.read, self._windows[number]))
+            )
+            for number in numbers
+        ]

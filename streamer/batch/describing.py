@@ -1,94 +1,28 @@
 """Decoding and describing every item once, into a temporary file that all folds then read."""
 
-import random
-from collections.abc import Iterator
 from functools import partial
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Self
 
 from streamer.arrays import Floats
 from streamer.batch.dataset import Item
 from streamer.batch.progress import Progress
+from streamer.batch.reading import Drawn, item_windows
 from streamer.batch.spool import Spool, Stored
 from streamer.batch.workers import Workers
 from streamer.deep.network import Network
 from streamer.errors import InputError
 from streamer.tasks.points import HopPoints, blank_hop, point_windows
 from streamer.tasks.recipe import Recipe
-from streamer.tasks.sightings import FaceTiming
 from streamer.tasks.windows import Span
 from streamer.threads import one_blas_thread
-from streamer.video.files import VideoFile, from_zero
-from streamer.video.folders import media_files
-from streamer.video.hops import Break, Footage, Hop, Needs, Notice
-from streamer.video.sampling import cut_into_hops
-
-T = TypeVar("T")
-Slid = TypeVar("Slid", covariant=True)
 
 _WINDOW_BUDGET = 5000
 """Windows kept over all items, unless that leaves an item fewer than the least."""
 _LEAST_PER_ITEM, _MOST_PER_ITEM = 2, 100
 
 
-class _Sliding(Protocol[Slid]):
-    def push(self, hop: Hop) -> Iterator[Slid]: ...
-
-    def flush(self) -> Iterator[Slid]: ...
-
-
 def window_quota(n_items: int) -> int:
     return min(max(_WINDOW_BUDGET // n_items, _LEAST_PER_ITEM), _MOST_PER_ITEM)
-
-
-def item_footage(item: Item, needs: Needs) -> Iterator[Footage]:
-    """An item's stretch of its file, cut as if it were a clip of its own; or its folder's files."""
-    empty = True
-    for path in media_files(item.path) if item.path.is_dir() else [item.path]:
-        with VideoFile(path) as video:
-            frames = from_zero(
-                video.frames(item.start, item.end, None if item.start else needs), item.start
-            )
-            for footage in cut_into_hops(frames, needs):
-                empty = empty and not isinstance(footage, Hop)
-                yield footage
-    if empty:
-        raise InputError(f"{item.path}: has no frames from {item.start:g} s on")
-
-
-class Drawn(Generic[T]):
-    """At most `quota` of the things offered, each as likely as any other to be kept."""
-
-    def __init__(self, quota: int) -> None:
-        self._quota = quota
-        self._offered = 0
-        self._rng = random.Random(0)
-        self._places: dict[int, tuple[int, T]] = {}
-
-    def offer(self, thing: T) -> None:
-        count = self._offered = self._offered + 1
-        if (
-            place := count - 1 if count <= self._quota else self._rng.randrange(count)
-        ) < self._quota:
-            self._places[place] = count, thing
-
-    def kept(self) -> list[T]:
-        """In the order offered."""
-        return [thing for _, thing in sorted(self._places.values(), key=lambda pair: pair[0])]
-
-
-def damage_message(path: object, detail: str, start: float | None) -> str:
-    return f"{path}: damaged at {start or 0:.1f} s: {detail}"
-
-
-def item_windows(
-    item: Item, timing: Recipe | FaceTiming, stream: _Sliding[T], faults: list[str]
-) -> Iterator[T]:
-    """An item's windows. Any damage in it is added to `faults`."""
-    for footage in item_footage(item, {timing.hop: timing.views}):
-        if isinstance(footage, Notice):
-            faults.append(damage_message(item.path, footage.detail, footage.start))
-        else:
-            yield from stream.flush() if isinstance(footage, Break) else stream.push(footage)
 
 
 class Description(NamedTuple):
@@ -101,11 +35,10 @@ class Description(NamedTuple):
 def describe(recipe: Recipe, network: Network | None, quota: int, item: Item) -> Description:
     """At most `quota` windows of an item, drawn evenly from all of it."""
     drawn, faults = Drawn[Span[HopPoints]](quota), list[str]()
+    stream = point_windows(recipe, network, lambda points: points)
     try:
         with one_blas_thread():
-            for window in item_windows(
-                item, recipe, point_windows(recipe, network, lambda points: points), faults
-            ):
+            for window in item_windows(item, recipe, stream, faults, quota):
                 drawn.offer(window)
     except InputError as error:
         return Description([], [], [str(error)])

@@ -1,23 +1,21 @@
 """Fitting a scene labeller to some of the described items."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
 
 from streamer.arrays import Floats, Integers
-from streamer.batch.dataset import Item
 from streamer.batch.describing import DescribedItems
+from streamer.batch.spool import Spool, Stored
 from streamer.labels import UNKNOWN
 from streamer.learn.classifiers import fit_classifier
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.novelty import Novelty
-from streamer.learn.report import Verdict
 from streamer.learn.ridge import SHARD, Block, Examples, fit_ridge
 from streamer.tasks.channel import Channel, Codebook
 from streamer.tasks.scene import Encoder, HopSummaries, SceneLabeller
-from streamer.threads import all_blas_threads, one_blas_thread
 
 _POINTS_PER_ATOM = 400
 _MOST_SAMPLED_HOPS = 1000
@@ -36,10 +34,9 @@ def fit_encoder(
     specs, rng = data.recipe.channels, np.random.default_rng(0)
     if codebooks:
         return Encoder(list(map(Channel, specs, codebooks)))
-    with one_blas_thread():
-        return Encoder(
-            [Channel.fit(spec, _sample(data, chosen, n, rng), rng) for n, spec in enumerate(specs)]
-        )
+    return Encoder(
+        [Channel.fit(spec, _sample(data, chosen, n, rng), rng) for n, spec in enumerate(specs)]
+    )
 
 
 def fit_labeller(
@@ -68,17 +65,18 @@ def fit_labeller(
 
     def encode(indices: Integers) -> Floats:
         codes = np.empty((len(indices), sum(map(len, some_codes))), np.float32)
-        with one_blas_thread():
-            for row, hops in enumerate(summaries(data, encoder, (windows[i] for i in indices))):
-                parts, profiles[indices[row]] = encoder.encode(hops)
-                np.concatenate(parts, out=codes[row])
+        for row, hops in enumerate(summaries(data, encoder, (windows[i] for i in indices))):
+            parts, profiles[indices[row]] = encoder.encode(hops)
+            np.concatenate(parts, out=codes[row])
         return codes
 
     blocks = [Block(s.name, len(code), s.weight) for s, code in zip(specs, some_codes, strict=True)]
     examples = Examples(labels, owners, groups)
-    with all_blas_threads():
+    with Spool() as spool:
         if given is None:
-            classifier = fit_classifier(data.recipe.classifier, encode, examples, blocks)
+            # Past one shard, each shard's codes are asked for again in every sweep.
+            codes_of = _kept_in(spool, encode) if len(windows) > SHARD else encode
+            classifier = fit_classifier(data.recipe.classifier, codes_of, examples, blocks)
         elif len(blocks) > 1:
             rest = fit_ridge(lambda some: encode(some)[:, blocks[0].length :], examples, blocks[1:])
             classifier = given.followed_by(rest)
@@ -92,29 +90,16 @@ def fit_labeller(
     return SceneLabeller(data.recipe, classes, codebooks, classifier, novelty, data.network)
 
 
-def judge_item(data: DescribedItems, labeller: SceneLabeller, number: int) -> Verdict:
-    windows = ((number, window) for window in data.windows[number])
-    return scene_verdict(labeller, data.items[number], summaries(data, labeller.encoder, windows))
+def _kept_in(spool: Spool, encode: Callable[[Integers], Floats]) -> Callable[[Integers], Floats]:
+    kept: dict[bytes, Stored] = {}
 
+    def codes_of(indices: Integers) -> Floats:
+        if (key := indices.tobytes()) in kept:
+            return spool.read(kept[key])
+        kept[key] = spool.write(codes := encode(indices))
+        return codes
 
-def scene_verdict(
-    labeller: SceneLabeller, item: Item, windows: Iterable[list[HopSummaries]]
-) -> Verdict:
-    judged, totals, classifier = [], None, labeller.classifier
-    with one_blas_thread():
-        for codes, profile in map(labeller.encoder.encode, windows):
-            judged.append(labeller.judge(codes, profile))
-            totals = list(map(np.add, totals, codes)) if totals else codes
-    verdict = item.verdict(labeller.classes, judged)
-    if not (totals and isinstance(classifier, LinearClassifier)):
-        return verdict
-    parts = np.split(
-        classifier.weights[: len(labeller.classes)], np.cumsum(list(map(len, totals)))[:-1], axis=1
-    )
-    triples = zip(labeller.recipe.channels, parts, totals, strict=True)
-    return verdict._replace(
-        shares={spec.name: part @ total / len(judged) for spec, part, total in triples}
-    )
+    return codes_of
 
 
 def summaries(

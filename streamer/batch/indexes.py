@@ -9,10 +9,11 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.batch.dataset import Item
-from streamer.batch.describing import DescribedItems, item_footage
+from streamer.batch.describing import DescribedItems
 from streamer.batch.fitting import fit_encoder, summaries
 from streamer.batch.lesson import Lesson
 from streamer.batch.progress import Progress
+from streamer.batch.reading import item_footage
 from streamer.batch.workers import Workers
 from streamer.errors import InputError, StreamerError
 from streamer.moments import CODER_FILE, MOMENT

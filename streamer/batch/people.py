@@ -2,9 +2,11 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +26,7 @@ from streamer.learn.report import Verdict
 from streamer.learn.ridge import Examples
 from streamer.tasks.face import FaceLabeller, FaceRecipe, face_crop
 from streamer.tasks.pose import (
+    Head,
     HeadCoder,
     PoseLabeller,
     PoseRecipe,
@@ -36,6 +39,7 @@ from streamer.tasks.sightings import Sighting
 log = logging.getLogger(__name__)
 
 _MOST_POSE_EXAMPLES = 20_000
+_WINDOWS_AT_ONCE = 32
 _MOST_ENROLLED = 200
 """Crops looked at for one item's templates."""
 
@@ -83,14 +87,20 @@ class Cropped:
         places = np.linspace(0, len(stored) - 1, min(len(stored), most)).round().astype(int)
         return [self._spool.read(stored[place]) for place in places]
 
-    def judge(self, labeller: FaceLabeller | PoseLabeller, number: int) -> Verdict:
-        judged = []
-        for window in self._windows[number]:
-            kept = list(map(self._spool.read, window))
-            if isinstance(labeller, FaceLabeller):
-                kept = list(map(labeller.signature.template, kept))
-            judged.append(labeller.judge(kept))
-        return self.items[number].verdict(labeller.classes, judged)
+    def judge(self, labeller: FaceLabeller | PoseLabeller, numbers: Iterable[int]) -> list[Verdict]:
+        keep = labeller.signature.template if isinstance(labeller, FaceLabeller) else Head
+        numbers = list(numbers)
+        windows: Iterator[list[Any]] = (
+            [keep(self._spool.read(crop)) for crop in window]
+            for number in numbers
+            for window in self._windows[number]
+        )
+        batches = iter(lambda: list(islice(windows, _WINDOWS_AT_ONCE)), [])
+        judged = chain.from_iterable(map(labeller.judge, batches))
+        return [
+            self.items[number].verdict(labeller.classes, islice(judged, len(self._windows[number])))
+            for number in numbers
+        ]
 
 
 def templates_of(data: Cropped, signature: Signature, chosen: list[int]) -> dict[str, Floats]:

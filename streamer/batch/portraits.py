@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable
-from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 from streamer.arrays import Pixels
 from streamer.batch.dataset import Item
-from streamer.batch.describing import Drawn, item_footage, item_windows
+from streamer.batch.reading import Drawn, item_footage, item_windows
 from streamer.errors import InputError
 from streamer.faces import crops
 from streamer.faces.detection import detector
+from streamer.tasks.memo import HopMemo
 from streamer.tasks.sightings import FaceTiming, Sighting, TrackWindows
 from streamer.video.folders import is_still, media_files
 from streamer.video.hops import Hop
@@ -81,13 +81,12 @@ class Framing(NamedTuple):
             crop, flaw = self.cut(sighting)
             return None if flaw or (self.identifying and not sighting.is_alone) else crop
 
-        stream = TrackWindows(self.timing, {}, usable)
+        stream = TrackWindows(self.timing, HopMemo(), usable)
         drawn = Drawn[list[Pixels]](_MOST_WINDOWS)
-        for _, people in groupby(
-            item_windows(item, self.timing, stream, faults), key=lambda each: each.start
-        ):
-            if kept := max(people, key=lambda each: each.box[2] * each.box[3]).kept:
-                drawn.offer(kept)
+        for window in item_windows(item, self.timing, stream, faults, _MOST_WINDOWS):
+            largest = max(window.parts, key=lambda each: each.box[2] * each.box[3], default=None)
+            if largest and largest.kept:
+                drawn.offer(largest.kept)
         if self.identifying and company[True] > company[False]:
             raise _NoUse("several faces are in view; cut it to one person")
         if not drawn.kept():

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from streamer.batch.describing import damage_message
 from streamer.batch.progress import Progress
+from streamer.batch.reading import damage_message
 from streamer.batch.results import Results
 from streamer.batch.stretches import Job, Outcome, Scorer, TrackJoiner
 from streamer.batch.workers import Workers

@@ -1,6 +1,8 @@
 """Arrays kept in a temporary file, so that memory does not grow with the data."""
 
+import os
 import tempfile
+import threading
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,10 +18,12 @@ class Stored(NamedTuple):
 
 
 class Spool:
-    """The file has no name, so it vanishes however the process ends."""
+    """The file has no name, so it vanishes however the process ends. Threads may share it."""
 
     def __init__(self) -> None:
-        self._file, self._size = tempfile.TemporaryFile(), 0  # noqa: SIM115
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._size = 0
+        self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -31,10 +35,11 @@ class Spool:
         self._file.close()
 
     def write(self, array: Floats) -> Stored:
-        stored = Stored(self._size, array.shape, array.dtype)
         try:
-            self._file.seek(self._size)
-            self._size += self._file.write(np.ascontiguousarray(array).data)
+            with self._lock:
+                stored = Stored(self._file.seek(self._size), array.shape, array.dtype)
+                self._size += self._file.write(np.ascontiguousarray(array).data)
+                self._file.flush()
         except OSError as error:
             advice = "set TMPDIR to a folder with more room"
             raise StreamerError(f"{tempfile.gettempdir()}: {error.strerror}; {advice}") from None
@@ -42,6 +47,5 @@ class Spool:
 
     def read(self, stored: Stored) -> Floats:
         array = np.empty(stored.shape, stored.dtype)
-        self._file.seek(stored.offset)
-        self._file.readinto(array.data)
+        os.preadv(self._file.fileno(), [array.data], stored.offset)
         return array

@@ -135,7 +135,7 @@ class Scorer:
         moments = None
         if self.indexer:
             needs.setdefault(self.indexer.recipe.hop, set()).update(self.indexer.recipe.views)
-            moments = self.indexer.stream()
+            moments = self.indexer.stream(analyzer.memo)
         with VideoFile(job.path) as video:
             analyzer.recorded = outcome.recorded = job.recorded or video.recorded
             beyond = end + (0 if self.every else LONGEST_GAP) + hop / 2

@@ -3,30 +3,35 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamer.batch import people
 from streamer.batch.actions import Sequences
 from streamer.batch.dataset import Item, load_items
-from streamer.batch.describing import DescribedItems, item_windows
-from streamer.batch.fitting import fit_labeller, judge_item, scene_verdict
+from streamer.batch.describing import DescribedItems
+from streamer.batch.fitting import fit_labeller
+from streamer.batch.judging import judge_described, judge_footage
 from streamer.batch.lesson import Lesson
 from streamer.batch.progress import Progress
-from streamer.batch.splits import held_out_splits
+from streamer.batch.splits import Split, held_out_splits
 from streamer.batch.tuning import fine_tune
 from streamer.batch.workers import Workers
-from streamer.errors import InputError, StreamerError
+from streamer.errors import StreamerError
 from streamer.labels import UNKNOWN, label_key
 from streamer.learn.report import Report, Verdict
+from streamer.processes import usable_cores
 from streamer.tasks.action import ActionLabeller, ActionRecipe
 from streamer.tasks.cookbook import suffixes_for
 from streamer.tasks.face import FaceLabeller, FaceRecipe
 from streamer.tasks.model import Labeller, Model
-from streamer.tasks.points import point_windows
 from streamer.tasks.pose import PoseLabeller
 from streamer.tasks.recipe import Recipe
-from streamer.tasks.scene import SceneLabeller
+from streamer.threads import one_blas_thread
+
+_MOST_FITS_AT_ONCE = 3
+"""Each may hold a gigabyte."""
 
 
 class _Study(NamedTuple):
@@ -34,19 +39,32 @@ class _Study(NamedTuple):
 
     items: list[Item]
     fit: Callable[[list[int]], Labeller]
-    judge: Callable[[Any, int], Verdict]
+    judge: Callable[[Any, list[int]], list[Verdict]]
 
-    def held_out(self, progress: Progress, least_classes: int) -> list[Verdict]:
-        verdicts = []
-        splits = held_out_splits(self.items, least_classes)
-        with progress.stage("Testing", len(splits)) as advance:
-            for fold, split in enumerate(splits):
-                labeller = self.fit(split.train)
-                verdicts += [
-                    self.judge(labeller, number)._replace(model=fold) for number in split.test
-                ]
+    def run(
+        self, splits: list[Split], workers: Workers, progress: Progress
+    ) -> tuple[Labeller | None, list[Verdict]]:
+        """The labeller of any split that tests nothing, and the verdicts of the others.
+
+        Whole fits run side by side. BLAS threads within one would gain less, and on a busy
+        machine they wait for each other.
+        """
+        final, verdicts = None, []
+
+        def learn(split: Split) -> tuple[Labeller | None, list[Verdict]]:
+            labeller = self.fit(split.train)
+            return (None, self.judge(labeller, split.test)) if split.test else (labeller, [])
+
+        with (
+            one_blas_thread(),
+            progress.stage("Learning and testing", len(splits)) as advance,
+            ThreadPool(min(workers.count, usable_cores(), _MOST_FITS_AT_ONCE)) as threads,
+        ):
+            for fold, (labeller, found) in enumerate(threads.imap(learn, splits)):
+                final = labeller or final
+                verdicts += [verdict._replace(model=fold) for verdict in found]
                 advance(1)
-        return verdicts
+        return final, verdicts
 
 
 @contextmanager
@@ -56,7 +74,7 @@ def _study(data: Path, lesson: Lesson, workers: Workers, progress: Progress) -> 
         with DescribedItems(items, recipe, lesson.network, workers, progress) as described:
             _require_classes(data, described.items, lesson)
             fit = partial(fit_labeller, described, codebooks=lesson.codebooks)
-            yield _Study(described.items, fit, partial(judge_item, described))
+            yield _Study(described.items, fit, partial(judge_described, described))
         return
     if isinstance(recipe, ActionRecipe):
         with closing(Sequences(items, recipe, progress)) as sequences:
@@ -92,15 +110,15 @@ def _require_classes(data: Path, items: list[Item], lesson: Lesson) -> None:
 
 def train(data: Path, lesson: Lesson, workers: Workers, progress: Progress) -> Model:
     """Learn from every item that is not marked as a test, having measured held-out accuracy."""
-    labeller: Labeller
+    labeller: Labeller | None
     if lesson.tuning:
         labeller, verdicts = fine_tune(_items(data, lesson), lesson, workers, progress)
     else:
         with _study(data, lesson, workers, progress) as study:
-            verdicts = study.held_out(progress, lesson.least_classes)
-            with progress.stage("Learning", 1) as advance:
-                labeller = study.fit([n for n, item in enumerate(study.items) if not item.is_test])
-                advance(1)
+            whole = Split([n for n, item in enumerate(study.items) if not item.is_test], [])
+            splits = [whole, *held_out_splits(study.items, lesson.least_classes)]
+            labeller, verdicts = study.run(splits, workers, progress)
+    assert labeller
     return Model(labeller, Report.of(verdicts) if verdicts else None)
 
 
@@ -111,7 +129,8 @@ def cross_validate(
         _, verdicts = fine_tune(_items(data, lesson), lesson, workers, progress)
     else:
         with _study(data, lesson, workers, progress) as study:
-            verdicts = study.held_out(progress, lesson.least_classes)
+            splits = held_out_splits(study.items, lesson.least_classes)
+            _, verdicts = study.run(splits, workers, progress)
     if not verdicts:
         raise StreamerError(f"{data}: too few files or groups to hold any out")
     return verdicts
@@ -134,17 +153,17 @@ def examine(
     verdicts = []
     if isinstance(labeller, ActionLabeller):
         with closing(Sequences(items, labeller.recipe, progress, labeller.joints)) as sequences:
-            verdicts = [sequences.judge(labeller, number) for number in range(len(sequences.items))]
+            verdicts = sequences.judge(labeller, range(len(sequences.items)))
     elif isinstance(labeller, FaceLabeller | PoseLabeller):
         signature = labeller.signature if isinstance(labeller, FaceLabeller) else None
         framing = people.framing(
             labeller.recipe, signature, labeller.cropped if cropped is None else cropped
         )
         with closing(people.Cropped(items, framing, workers, progress)) as crops:
-            verdicts = [crops.judge(labeller, number) for number in range(len(crops.items))]
+            verdicts = crops.judge(labeller, range(len(crops.items)))
     else:
         with progress.stage("Testing", len(items)) as advance:
-            for verdict, faults in workers.map(partial(_examine_item, labeller), items):
+            for verdict, faults in workers.map(partial(judge_footage, labeller), items):
                 for fault in faults:
                     progress.fault(fault)
                 verdicts += [verdict] if verdict else []
@@ -152,13 +171,3 @@ def examine(
     if not verdicts:
         raise StreamerError(f"{data}: none of the clips can be read")
     return verdicts
-
-
-def _examine_item(labeller: SceneLabeller, item: Item) -> tuple[Verdict | None, list[str]]:
-    stream = point_windows(labeller.recipe, labeller.network, labeller.encoder.summarise)
-    faults = list[str]()
-    try:
-        windows = item_windows(item, labeller.recipe, stream, faults)
-        return scene_verdict(labeller, item, (window.parts for window in windows)), faults
-    except InputError as error:
-        return None, [str(error)]

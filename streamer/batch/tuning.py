@@ -10,10 +10,12 @@ import numpy as np
 
 from streamer.arrays import Integers, Pixels
 from streamer.batch.dataset import Item
-from streamer.batch.describing import DescribedItems, Drawn, item_footage
-from streamer.batch.fitting import class_numbers, fit_labeller, judge_item
+from streamer.batch.describing import DescribedItems
+from streamer.batch.fitting import class_numbers, fit_labeller
+from streamer.batch.judging import judge_described
 from streamer.batch.lesson import Lesson
 from streamer.batch.progress import Progress
+from streamer.batch.reading import Drawn, sampled_footage
 from streamer.batch.splits import held_out_splits
 from streamer.batch.spool import Spool
 from streamer.batch.workers import Workers
@@ -100,7 +102,7 @@ def _tune_network(
 def _some_frames(spec: NetworkSpec, quota: int, item: Item) -> list[Pixels]:
     view, drawn = network_view(spec), Drawn[Pixels](quota)
     try:
-        for footage in item_footage(item, {1 / view.rate: {view}}):
+        for footage in sampled_footage(item, {1 / view.rate: {view}}, quota, 1.0):
             if isinstance(footage, Hop):
                 drawn.offer(footage.slab(view).frames[0])
     except InputError:
@@ -130,7 +132,7 @@ def _tuned_labeller(
     labeller = fit_labeller(data, train, given=tuned)
     if not test:
         return labeller, []
-    verdicts = [judge_item(data, labeller, number) for number in test]
+    verdicts = judge_described(data, labeller, test)
     assert isinstance(labeller.classifier, LinearClassifier)
     if tested := [each for each in verdicts if each.label in labeller.classes]:
         outputs = (
@@ -143,4 +145,4 @@ def _tuned_labeller(
         labeller = msgspec.structs.replace(
             labeller, classifier=labeller.classifier.scaled(sharpness / _SOFTEST)
         )
-    return labeller, [judge_item(data, labeller, number) for number in test]
+    return labeller, judge_described(data, labeller, test)

@@ -73,15 +73,14 @@ class CubeStream:
         self._layers: Floats | None = None
 
     def remember(self, frames: Pixels, times: Floats) -> None:
-        """Take in frames that do not fill a hop: context for `push`, or the subject of `tail`."""
+        """Take in the frames of a hop, whole or not."""
         if self._recent:
             frames = np.concatenate([self._recent[0], frames])
             times = np.concatenate([self._recent[1], times])
         self._recent = frames[-self._frames_needed :], times[-self._frames_needed :]
 
-    def push(self, frames: Pixels, times: Floats) -> Floats | None:
-        """The points of one whole hop, in raster order; None until the first cube is complete."""
-        self.remember(frames, times)
+    def advance(self) -> Floats | None:
+        """The points of the whole hop just taken in, in raster order; None until a cube is complete."""
         layers = self._latest_layers(self._frames_per_hop)
         if self._layers is not None and len(layers) < self._layers_needed:
             layers = np.concatenate([self._layers, layers])[-self._layers_needed :]

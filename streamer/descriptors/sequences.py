@@ -50,8 +50,7 @@ class RunStream:
         vectors = vectors if self._recent is None else np.concatenate([self._recent, vectors])
         self._recent = vectors[-self._needed :]
 
-    def push(self, vectors: Floats, times: Floats) -> Floats | None:
-        self.remember(vectors, times)
+    def advance(self) -> Floats | None:
         assert self._recent is not None
         return self.tail() if len(self._recent) >= self._length else None
 

@@ -1,6 +1,7 @@
 """Face detectors: YuNet, or scikit-image's frontal cascade, which needs no download."""
 
 import hashlib
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -39,7 +40,7 @@ class Face(NamedTuple):
 
     @property
     def size(self) -> float:
-        return float(np.sqrt(self.box[2] * self.box[3]))
+        return math.sqrt(self.box[2] * self.box[3])
 
 
 Detector: TypeAlias = Callable[[Pixels], list[Face]]

@@ -38,11 +38,9 @@ class Recogniser(msgspec.Struct, frozen=True):
     def fit(cls, signature: Signature, people: list[Floats]) -> Self:
         """`people` holds each person's templates."""
         if not people:
-            return cls(np.zeros((0, len(signature.code(signature.cohort[:1]))), np.float32), 1.0)
+            return cls(np.zeros((0, signature.codes([signature.cohort[:1]]).size), np.float32), 1.0)
         owners = np.repeat(np.arange(-1, len(people)), [len(signature.cohort), *map(len, people)])
-        codes = np.stack(
-            [signature.code(one[None]) for each in (signature.cohort, *people) for one in each]
-        )
+        codes = signature.codes([one[None] for each in (signature.cohort, *people) for one in each])
         gram = (codes @ codes.T).astype(np.float64)
         inverse = scipy.linalg.inv(gram + _RIDGE * np.eye(len(gram)), assume_a="pos")
         targets = owners[:, None] == np.arange(len(people))
@@ -61,14 +59,16 @@ class Recogniser(msgspec.Struct, frozen=True):
             limit = max(limit, float(np.median(left_out)) if min(map(len, people)) > 1 else 0.95)
         return cls(duals.T.astype(np.float32) @ codes, limit)
 
-    def judge(self, code: Floats) -> tuple[Floats, bool]:
+    def judge(self, codes: Floats) -> list[tuple[Floats, bool]]:
         """A score for each person, of which a stranger takes the rest, and whether to give a name."""
-        outputs = (self.weights @ code).astype(np.float64)
-        if not len(outputs):
-            return outputs, False
-        excess = float(leads(outputs[None])[0]) - self.limit
-        odds = np.exp((np.append(outputs, outputs.max() - excess) - outputs.max()) * 4 / self.limit)
-        return odds[:-1] / odds.sum(), excess > 0
+        outputs = (codes @ self.weights.T).astype(np.float64)
+        if not outputs.size:
+            return [(row, False) for row in outputs]
+        excess = leads(outputs) - self.limit
+        below_top = np.column_stack([outputs - outputs.max(axis=1, keepdims=True), -excess])
+        odds = np.exp(below_top * 4 / self.limit)
+        scores = odds[:, :-1] / odds.sum(axis=1, keepdims=True)
+        return list(zip(scores, (excess > 0).tolist(), strict=True))
 
 
 def _stranger_leads(gram: Floats, inverse: Floats, duals: Floats, owners: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Templates of single faces, and the code of a set of them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -25,12 +26,16 @@ _APART = np.arange(BLOCKS[0] * BLOCKS[1]).reshape(BLOCKS)[::2, 1::2].ravel()
 """The blocks that do not overlap."""
 
 
-def block_subspaces(templates: Pixels) -> Subspaces:
-    """For each block, the leading directions of the faces' binary patterns; as many as they have.
+def block_subspaces(sets: Sequence[Pixels]) -> Subspaces:
+    """For each set and block, the leading directions of the faces' binary patterns.
 
-    The other columns are zero, which projection R-VLAD treats as the lower rank that it is.
+    Where the faces span too few, the other columns are zero, which projection R-VLAD treats as
+    the lower rank that it is.
     """
-    rows = templates[:, _APART, BINS : 2 * BINS].swapaxes(0, 1).astype(np.float32)
+    padded = np.zeros((len(sets), len(_APART), max(map(len, sets)), BINS), np.float32)
+    for blocks, templates in zip(padded, sets, strict=True):
+        blocks[:, : len(templates)] = templates[:, _APART, BINS : 2 * BINS].swapaxes(0, 1)
+    rows = padded.reshape(-1, *padded.shape[2:])
     values, vectors = np.linalg.eigh(rows @ rows.mT)
     values, vectors = values[:, : -_RANK - 1 : -1], vectors[..., : -_RANK - 1 : -1]
     scales = (values > 1e-4 * values[:, :1]) / np.sqrt(np.maximum(values, 1))
@@ -51,33 +56,37 @@ class Patterns(msgspec.Struct, frozen=True, dict=True, tag="patterns"):
 
     @classmethod
     def fit(cls, people: list[Pixels]) -> Self:
-        points = Subspaces(np.concatenate([block_subspaces(each).array for each in people]))
-        atoms = kmeans(Projection(), points, _ATOMS, np.random.default_rng(0))
+        atoms = kmeans(Projection(), block_subspaces(people), _ATOMS, np.random.default_rng(0))
         return cls(np.concatenate(people), np.ascontiguousarray(atoms.array))
 
     def template(self, crop: Pixels) -> Pixels:
         return face_patterns(resized(crop))
 
-    def code(self, templates: Pixels) -> Floats:
+    def codes(self, sets: Sequence[Pixels]) -> Floats:
+        """A row for each set of templates."""
         flat_centre, span_centre = self._centres
-        mean = unit(
-            unit(templates - flat_centre).mean(axis=0).ravel()
-        )  # each block counts the same
-        spans = unit(self._span_code(templates) - span_centre)
-        return np.concatenate([mean * (1 - _SUBSPACE_SHARE) ** 0.5, spans * _SUBSPACE_SHARE**0.5])
+        codes = np.empty((len(sets), flat_centre.size + span_centre.size), np.float32)
+        means, spans = codes[:, : flat_centre.size], codes[:, flat_centre.size :]
+        for mean, templates in zip(means, sets, strict=True):
+            mean[:] = unit(templates - flat_centre).mean(axis=0).ravel()  # blocks count the same
+        spans[:] = self._span_codes(sets) - span_centre
+        for part, share in (means, 1 - _SUBSPACE_SHARE), (spans, _SUBSPACE_SHARE):
+            unit(part)[:] *= share**0.5
+        return codes
 
     @cached_property
     def _coder(self) -> Vlad:
         return Vlad(Projection(), Subspaces(self.atoms))
 
-    def _span_code(self, templates: Pixels) -> Floats:
-        sums = self._coder.sums(block_subspaces(templates), np.arange(len(_APART)), len(_APART))
-        return self._coder.code(sums).ravel()
+    def _span_codes(self, sets: Sequence[Pixels]) -> Floats:
+        points = block_subspaces(sets)
+        sums = self._coder.sums(points, np.arange(len(points)), len(points))
+        return self._coder.code(sums).reshape(len(sets), -1)
 
     @cached_property
     def _centres(self) -> tuple[Floats, Floats]:
-        spans = [self._span_code(each[None]) for each in self.cohort]
-        return self.cohort.mean(axis=0, dtype=np.float32), np.mean(spans, axis=0)
+        spans = self._span_codes(list(self.cohort[:, None]))
+        return self.cohort.mean(axis=0, dtype=np.float32), spans.mean(axis=0)
 
 
 class Embedding(msgspec.Struct, frozen=True, dict=True, tag="embedding"):
@@ -116,8 +125,9 @@ class Embedding(msgspec.Struct, frozen=True, dict=True, tag="embedding"):
         output = self._session.run(None, {self._session.get_inputs()[0].name: blob})[0][0]
         return unit(output.reshape(len(output), -1).mean(axis=1, dtype=np.float32))
 
-    def code(self, templates: Floats) -> Floats:
-        return unit(unit(templates - self.cohort.mean(axis=0)).mean(axis=0))
+    def codes(self, sets: Sequence[Floats]) -> Floats:
+        centre = self.cohort.mean(axis=0)
+        return unit(np.stack([unit(templates - centre).mean(axis=0) for templates in sets]))
 
 
 Signature: TypeAlias = Patterns | Embedding

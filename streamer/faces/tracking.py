@@ -1,6 +1,7 @@
 """Following faces from one detection to the next, through short occlusions and never across a cut."""
 
 import itertools
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -25,14 +26,18 @@ class _Look(NamedTuple):
     @classmethod
     def of(cls, picture: Floats, size: tuple[int, int]) -> Self:
         layout = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32).ravel()
-        layout -= layout.mean()
+        layout -= layout.sum() / len(layout)
         counts = cv2.calcHist([picture], [0, 1, 2], None, [6] * 3, [0, 256] * 3).ravel()
-        return cls(layout / (np.linalg.norm(layout) + 1e-6), np.sqrt(counts / counts.sum()))
+        return cls(layout / (math.sqrt(layout @ layout) + 1e-6), np.sqrt(counts / counts.sum()))
 
-    def likeness(self, other: Self) -> float:
-        """Above 0.5 it is the same thing a moment later."""
-        alike_in_colour = self.colours @ other.colours > 0.9
-        return float(self.layout @ other.layout) + (0.2 if alike_in_colour else -0.1)
+
+def _likeness(left: list[_Look], right: list[_Look]) -> Floats:
+    """For every pair. Above 0.5 it is the same thing a moment later."""
+    layout, colours = (
+        np.array(ours) @ np.array(theirs).T
+        for ours, theirs in zip(zip(*left, strict=True), zip(*right, strict=True), strict=True)
+    )
+    return layout + np.where(colours > 0.9, 0.2, -0.1)  # type: ignore[no-any-return]
 
 
 @dataclass
@@ -43,24 +48,28 @@ class _Track:
     time: float
     velocity: Floats = field(default_factory=lambda: np.zeros(2))
 
-    def mismatch(self, face: Face, look: _Look, time: float) -> float:
-        elapsed, size = time - self.time, self.face.size
-        expected = self.face.centre + self.velocity * min(elapsed, 0.5)
-        travel = (
-            float(np.linalg.norm(face.centre - [expected, self.face.centre], axis=1).min()) / size
-        )
-        likeness = look.likeness(self.look)
-        is_near = (
-            travel < _MOST_TRAVEL + elapsed and 1 / _MOST_GROWTH < face.size / size < _MOST_GROWTH
-        )
-        return travel + 2 * (1 - likeness) if is_near and likeness > 0.5 else np.inf
-
     def move(self, face: Face, look: _Look, time: float) -> None:
         if time > self.time:
             self.velocity = (
                 self.velocity + (face.centre - self.face.centre) / (time - self.time)
             ) / 2
         self.face, self.look, self.time = face, look, time
+
+
+def _mismatches(tracks: list[_Track], faces: list[Face], looks: list[_Look], time: float) -> Floats:
+    """How badly each face would continue each track; infinite where it cannot."""
+    centres, sizes = np.array([f.centre for f in faces]), np.array([f.size for f in faces])
+    last_centres = np.array([track.face.centre for track in tracks])[:, None]
+    last_sizes = np.array([track.face.size for track in tracks])[:, None]
+    elapsed = time - np.array([track.time for track in tracks])[:, None]
+    drift = (np.array([track.velocity for track in tracks]) * np.minimum(elapsed, 0.5))[:, None]
+    offsets = centres - last_centres
+    travel = np.linalg.norm([offsets, offsets - drift], axis=-1).min(axis=0) / last_sizes
+    likeness = _likeness([track.look for track in tracks], looks)
+    is_near = (travel < _MOST_TRAVEL + elapsed) & (
+        abs(np.log(sizes / last_sizes)) < math.log(_MOST_GROWTH)
+    )
+    return np.where(is_near & (likeness > 0.5), travel + 2 * (1 - likeness), np.inf)
 
 
 class Tracker:
@@ -80,22 +89,18 @@ class Tracker:
         self._shot = _Look.of(
             cv2.resize(picture, (128, 96), interpolation=cv2.INTER_NEAREST), (16, 12)
         )
-        is_cut = before is None or before.likeness(self._shot) < 0.5
-        self._tracks = (
-            [] if is_cut else [t for t in self._tracks if time - t.time <= _LONGEST_OCCLUSION]
-        )
+        if before is None or _likeness([before], [self._shot]).item() < 0.5:  # a cut
+            self._tracks = []
+        self._tracks = [track for track in self._tracks if time - track.time <= _LONGEST_OCCLUSION]
         looks = [_Look.of(head(picture, face, 32), (8, 8)) for face in faces]
-        pairs = sorted(
-            (track.mismatch(face, look, time), place, track.number)
-            for track in self._tracks
-            for place, (face, look) in enumerate(zip(faces, looks, strict=True))
-        )
-        free = {track.number: track for track in self._tracks}
         numbers = {}
-        for mismatch, place, number in pairs:
-            if mismatch < np.inf and place not in numbers and number in free:
-                free.pop(number).move(faces[place], looks[place], time)
-                numbers[place] = number
+        if self._tracks and faces:
+            mismatches = _mismatches(self._tracks, faces, looks, time)
+            while mismatches.min() < np.inf:
+                row, place = divmod(int(mismatches.argmin()), len(faces))
+                self._tracks[row].move(faces[place], looks[place], time)
+                numbers[place] = self._tracks[row].number
+                mismatches[row] = mismatches[:, place] = np.inf
         for place in sorted(set(range(len(faces))) - numbers.keys(), key=lambda i: faces[i].box[0]):
             numbers[place] = next(self._numbers)
             self._tracks.append(_Track(numbers[place], faces[place], looks[place], time))

@@ -8,8 +8,8 @@ from streamer.events.types import Event, Status, Window, timestamp
 from streamer.labels import UNKNOWN
 from streamer.tasks.action import ActionLabeller
 from streamer.tasks.finding import Finding
+from streamer.tasks.memo import HopMemo
 from streamer.tasks.points import can_describe
-from streamer.tasks.sightings import Lookouts
 from streamer.threads import one_blas_thread
 from streamer.video import skeletons
 from streamer.video.files import VideoFile
@@ -35,8 +35,8 @@ class Analyzer:
         self.source = source
         self.recorded: float | None = None
         """For a file, the Unix time of its start, where known."""
-        lookouts: Lookouts = {}
-        self._streams = [(model, model.video_labeller.stream(lookouts)) for model in models]
+        self.memo = HopMemo()
+        self._streams = [(model, model.video_labeller.stream(self.memo)) for model in models]
         self._last_hops: dict[float, int] = {}
         self.needs = needs_of(models)
 

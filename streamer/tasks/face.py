@@ -14,7 +14,8 @@ from streamer.faces.recognition import Recogniser
 from streamer.faces.signatures import Embedding, Patterns, Signature
 from streamer.learn.novelty import far_apart
 from streamer.tasks.archive import read_archive
-from streamer.tasks.sightings import FaceTiming, Lookouts, Sighting, TrackStream, TrackWindows
+from streamer.tasks.memo import HopMemo
+from streamer.tasks.sightings import FaceTiming, Sighting, TrackStream, TrackWindows
 from streamer.userfiles import naming, shipped
 
 MOST_PEOPLE, MOST_TEMPLATES = 500, 20
@@ -89,18 +90,16 @@ class FaceLabeller(msgspec.Struct, frozen=True, tag="face", tag_field="task"):
         crop, flaw = face_crop(self.signature, sighting)
         return None if flaw else self.signature.template(crop)
 
-    def judge(self, templates: list[Floats]) -> tuple[Floats, bool]:
-        if not templates:
-            return np.zeros(len(self.templates)), False
-        return self.recogniser.judge(self.signature.code(np.stack(templates)))
+    def judge(self, people: list[list[Floats]]) -> list[tuple[Floats, bool]]:
+        """From some templates of each."""
+        return self.recogniser.judge(self.signature.codes(list(map(np.stack, people))))
 
-    def stream(self, lookouts: Lookouts) -> TrackStream[Floats]:
-        return TrackStream(
-            TrackWindows(self.recipe, lookouts, self.describe), self.classes, self.judge
-        )
+    def stream(self, memo: HopMemo) -> TrackStream[Floats]:
+        return TrackStream(TrackWindows(self.recipe, memo, self.describe), self.classes, self.judge)
 
     def warm_up(self) -> None:
-        self.judge([self.signature.template(np.zeros((crops.SIDE, crops.SIDE, 3), np.uint8))])
+        blank = np.zeros((crops.SIDE, crops.SIDE, 3), np.uint8)
+        self.judge([[self.signature.template(blank)]])
 
 
 def varied(templates: Floats) -> Floats:

@@ -11,6 +11,7 @@ from streamer.coding.vlad import unit
 from streamer.deep.network import Network
 from streamer.moments import CODE_LENGTH, MOMENT
 from streamer.tasks.channel import Channel, Codebook
+from streamer.tasks.memo import HopMemo
 from streamer.tasks.points import point_windows
 from streamer.tasks.recipe import Recipe
 from streamer.tasks.scene import Encoder
@@ -60,14 +61,16 @@ class Indexer(msgspec.Struct, frozen=True, dict=True):
             np.int8
         )
 
-    def stream(self) -> "MomentStream":
-        return MomentStream(self)
+    def stream(self, memo: HopMemo | None = None) -> "MomentStream":
+        return MomentStream(self, memo)
 
 
 class MomentStream:
-    def __init__(self, indexer: Indexer) -> None:
+    def __init__(self, indexer: Indexer, memo: HopMemo | None) -> None:
         self._indexer, self.hop = indexer, indexer.recipe.hop
-        self._windows = point_windows(indexer.recipe, indexer.network, indexer.encoder.summarise)
+        self._windows = point_windows(
+            indexer.recipe, indexer.network, indexer.encoder.summarise, memo
+        )
         self._waiting: list[tuple[float, float, Floats]] = []
         self._done = bytearray()
 

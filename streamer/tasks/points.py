@@ -11,6 +11,7 @@ from streamer.descriptors.cubes import CubeStream
 from streamer.descriptors.sequences import DeepFeatures, RunStream
 from streamer.geometry import metric_named
 from streamer.geometry.metric import FlatMetric
+from streamer.tasks.memo import HopMemo
 from streamer.tasks.recipe import ChannelSpec, Recipe, network_view
 from streamer.tasks.windows import WindowStream
 from streamer.video.hops import Hop, Slab, View
@@ -59,6 +60,8 @@ class PointStream:
         self._spec = spec
         self._view = recipe.view(spec)
         self._network = network
+        self._key = self._view, spec.descriptor, spec.metric, network and network.graph.digest
+        """Equal for streams that give equal points."""
         frames_per_hop = round(recipe.hop * self._view.rate)
         self._stream: CubeStream | RunStream
         if isinstance(spec.descriptor, DeepFeatures):
@@ -66,12 +69,13 @@ class PointStream:
         else:
             self._stream = CubeStream(spec.descriptor, self._view.rate, frames_per_hop)
 
-    def push(self, hop: Hop) -> Floats | None:
+    def push(self, hop: Hop, memo: HopMemo) -> Floats | None:
         slab = hop.slab(self._view)
-        if not hop.whole:
-            self._stream.remember(self._per_frame(slab), slab.times)
-            return None
-        points = self._stream.push(self._per_frame(slab), slab.times)
+        self._stream.remember(self._per_frame(slab), slab.times)
+        return memo.once(hop, self._key, self._advance) if hop.whole else None
+
+    def _advance(self, hop: Hop) -> Floats | None:
+        points = self._stream.advance()
         return None if points is None else self._flattened(points)
 
     def tail(self) -> Floats:
@@ -94,8 +98,13 @@ class PointStream:
 
 class _PointReader(Generic[T]):
     def __init__(
-        self, recipe: Recipe, network: Network | None, summarise: Callable[[HopPoints], T]
+        self,
+        recipe: Recipe,
+        network: Network | None,
+        summarise: Callable[[HopPoints], T],
+        memo: HopMemo,
     ) -> None:
+        self._memo = memo
         self._recipe, self._network, self._summarise = recipe, network, summarise
         self.reset()
 
@@ -106,7 +115,7 @@ class _PointReader(Generic[T]):
         self.is_complete = False
 
     def push(self, hop: Hop) -> T | None:
-        points = [stream.push(hop) for stream in self._streams]
+        points = [stream.push(hop, self._memo) for stream in self._streams]
         self.is_complete = all(each is not None for each in points)
         return self._summarise(points) if hop.whole else None
 
@@ -115,7 +124,12 @@ class _PointReader(Generic[T]):
 
 
 def point_windows(
-    recipe: Recipe, network: Network | None, summarise: Callable[[HopPoints], T]
+    recipe: Recipe,
+    network: Network | None,
+    summarise: Callable[[HopPoints], T],
+    memo: HopMemo | None = None,
 ) -> WindowStream[T]:
     """Windows of a recipe's points, with each hop kept as `summarise` makes it."""
-    return WindowStream(recipe.hops_per_window, _PointReader(recipe, network, summarise))
+    return WindowStream(
+        recipe.hops_per_window, _PointReader(recipe, network, summarise, memo or HopMemo())
+    )

@@ -17,7 +17,8 @@ from streamer.geometry.metric import Euclid, Points
 from streamer.geometry.spd import SPDMatrices
 from streamer.learn.radial import RadialClassifier
 from streamer.tasks.channel import Codebook, region_of_cell
-from streamer.tasks.sightings import FaceTiming, Lookouts, Sighting, TrackStream, TrackWindows
+from streamer.tasks.memo import HopMemo
+from streamer.tasks.sightings import FaceTiming, Sighting, TrackStream, TrackWindows
 
 _CELL, _BLOCK, _RIDGE = 8, 2, 0.05
 _GRID = (crops.SIDE // _CELL - _BLOCK + 1,) * 2
@@ -37,6 +38,15 @@ class PoseRecipe(FaceTiming, frozen=True, kw_only=True):
 
 def head_crop(sighting: Sighting) -> Pixels:
     return crops.head(sighting.picture, sighting.face)
+
+
+class Head:
+    """A crop, and the scores that it has been given, for the next window to use again."""
+
+    def __init__(self, crop: Pixels) -> None:
+        self.crop = crop
+        self.scores: dict[bool, Floats] = {}
+        """By whether it was seen in a mirror."""
 
 
 def head_points(pictures: list[Pixels]) -> Floats:
@@ -109,24 +119,33 @@ class PoseLabeller(msgspec.Struct, frozen=True, dict=True, tag="pose", tag_field
     def _coder(self) -> HeadCoder:
         return HeadCoder(self.recipe.coder, self.codebook)
 
-    def judge(self, pictures: list[Pixels]) -> tuple[Floats, bool]:
-        """The mean over a few of a window's crops, every other one seen in a mirror."""
-        if not pictures:
-            return np.zeros(len(self.classes)), False
-        places = np.linspace(
-            0, len(pictures) - 1, min(2 * len(pictures), _CROPS_PER_WINDOW)
-        ).round()
-        chosen = [pictures[int(place)] for place in places]
-        if mirror := mirror_order(self.classes):
-            chosen[1::2] = [picture[:, ::-1].copy() for picture in chosen[1::2]]
-        mirrored = (np.arange(len(chosen)) % 2 == 1) & bool(mirror)
-        scores = self.classifier.probabilities(self._coder.codes(head_points(chosen), mirrored))
-        if mirror:
-            scores[1::2] = scores[1::2, mirror]
-        return scores.mean(axis=0), True
+    @cached_property
+    def _mirror(self) -> list[int] | None:
+        return mirror_order(self.classes)
 
-    def stream(self, lookouts: Lookouts) -> TrackStream[Pixels]:
-        return TrackStream(TrackWindows(self.recipe, lookouts, head_crop), self.classes, self.judge)
+    def judge(self, people: list[list[Head]]) -> list[tuple[Floats, bool]]:
+        """For each, the mean over a few crops, every other one seen in a mirror."""
+        chosen = list(map(self._few, people))
+        if new := [(head, side) for few in chosen for head, side in few if side not in head.scores]:
+            pictures = [head.crop[:, ::-1].copy() if side else head.crop for head, side in new]
+            codes = self._coder.codes(head_points(pictures), np.array([side for _, side in new]))
+            for (head, side), scores in zip(new, self.classifier.probabilities(codes), strict=True):
+                head.scores[side] = scores[self._mirror] if side else scores
+        return [
+            (np.mean([head.scores[side] for head, side in few], axis=0), True) for few in chosen
+        ]
+
+    def _few(self, heads: list[Head]) -> list[tuple[Head, bool]]:
+        """From the middles of equal parts, so that overlapping windows choose the same ones."""
+        count = min(2 * len(heads), _CROPS_PER_WINDOW)
+        return [
+            (heads[(2 * part + 1) * len(heads) // (2 * count)], bool(self._mirror and part % 2))
+            for part in range(count)
+        ]
+
+    def stream(self, memo: HopMemo) -> TrackStream[Head]:
+        windows = TrackWindows(self.recipe, memo, lambda sighting: Head(head_crop(sighting)))
+        return TrackStream(windows, self.classes, self.judge)
 
     def warm_up(self) -> None:
-        self.judge([np.zeros((crops.SIDE, crops.SIDE, 3), np.uint8)])
+        self.judge([[Head(np.zeros((crops.SIDE, crops.SIDE, 3), np.uint8))]])

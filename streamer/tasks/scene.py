@@ -8,7 +8,7 @@ from typing import TypeAlias
 import msgspec
 import numpy as np
 
-from streamer.arrays import Floats
+from streamer.arrays import Floats, Mask
 from streamer.deep.network import Network
 from streamer.descriptors.sequences import DeepFeatures
 from streamer.labels import UNKNOWN
@@ -17,6 +17,7 @@ from streamer.learn.machines import KernelMachine
 from streamer.learn.novelty import Novelty
 from streamer.tasks.channel import Channel, Codebook, Summary
 from streamer.tasks.finding import Finding
+from streamer.tasks.memo import HopMemo
 from streamer.tasks.points import HopPoints, blank_hop, point_windows
 from streamer.tasks.recipe import Recipe
 from streamer.tasks.windows import Span
@@ -69,22 +70,21 @@ class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_fie
         pairs = zip(self.recipe.channels, self.codebooks, strict=True)
         return Encoder([Channel(spec, codebook) for spec, codebook in pairs])
 
-    def judge(self, codes: list[Floats], profile: Floats) -> tuple[Floats, bool]:
-        """The score of each class for an encoded window, and whether it is of any of them."""
-        probabilities = self.classifier.probabilities(np.concatenate(codes))
-        familiar = self.novelty.strangeness(profile[None])[0] <= 1
-        count = len(self.classes)
-        return probabilities[:count], bool(familiar and probabilities.argmax() < count)
+    def judge(self, codes: Floats, profiles: Floats) -> tuple[Floats, Mask]:
+        """For rows of encoded windows: the score of each class, and whether it is of any of them."""
+        probabilities, count = self.classifier.probabilities(codes), len(self.classes)
+        familiar = self.novelty.strangeness(profiles) <= 1
+        return probabilities[:, :count], familiar & (probabilities.argmax(axis=1) < count)
 
     @property
     def descriptor_versions(self) -> tuple[int, ...]:
         return tuple(channel.descriptor.version for channel in self.recipe.channels)
 
-    def stream(self, lookouts: object) -> "SceneStream":
-        return SceneStream(self)
+    def stream(self, memo: HopMemo) -> "SceneStream":
+        return SceneStream(self, memo)
 
     def warm_up(self) -> None:
-        stream = SceneStream(self)
+        stream = self.stream(HopMemo())
         list(stream.push(blank_hop(self.recipe, self.network)))
         list(stream.flush())
 
@@ -92,9 +92,11 @@ class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_fie
 class SceneStream:
     """Labels the windows of one source."""
 
-    def __init__(self, labeller: SceneLabeller) -> None:
+    def __init__(self, labeller: SceneLabeller, memo: HopMemo) -> None:
         self._labeller = labeller
-        self.windows = point_windows(labeller.recipe, labeller.network, labeller.encoder.summarise)
+        self.windows = point_windows(
+            labeller.recipe, labeller.network, labeller.encoder.summarise, memo
+        )
 
     def push(self, hop: Hop) -> Iterator[Finding]:
         return map(self._finding, self.windows.push(hop))
@@ -103,6 +105,7 @@ class SceneStream:
         return map(self._finding, self.windows.flush())
 
     def _finding(self, window: Span[HopSummaries]) -> Finding:
-        scores, known = self._labeller.judge(*self._labeller.encoder.encode(window.parts))
+        codes, profile = self._labeller.encoder.encode(window.parts)
+        (scores,), (known,) = self._labeller.judge(np.concatenate(codes)[None], profile[None])
         label = self._labeller.classes[scores.argmax()] if known else UNKNOWN
         return Finding(window.start, window.end, window.arrived, label, scores)

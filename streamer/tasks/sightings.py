@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Annotated, Generic, NamedTuple, TypeAlias, TypeVar
+from itertools import chain
+from typing import Annotated, Generic, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ from streamer.faces.detection import Face, detector
 from streamer.faces.tracking import Tracker
 from streamer.labels import UNKNOWN
 from streamer.tasks.finding import Box, Finding
+from streamer.tasks.memo import HopMemo
 from streamer.tasks.recipe import Timing, is_whole
 from streamer.tasks.windows import Span, WindowStream
 from streamer.video.hops import Hop, View
@@ -48,34 +50,28 @@ class Sighting(NamedTuple):
     @property
     def box(self) -> Box:
         """The part that is in the picture, as fractions of it."""
-        corners = np.array([self.face.box[:2], self.face.box[:2] + self.face.box[2:]], float)
-        first, last = (corners / self.picture.shape[1::-1]).clip(0, 1).round(4)
-        x, y, width, height = np.concatenate([first, (last - first).round(4)]).tolist()
-        return x, y, width, height
+        height, width, _ = self.picture.shape
+        x, y, across, down = self.face.box.tolist()
+        edges = x / width, y / height, (x + across) / width, (y + down) / height
+        left, top, right, bottom = (round(min(max(edge, 0.0), 1.0), 4) for edge in edges)
+        return left, top, round(right - left, 4), round(bottom - top, 4)
 
 
-class Lookout:
-    """Finds and tracks the faces of one source, once for all the models that ask."""
+class _Lookout:
+    """Finds and tracks the faces of one source."""
 
     def __init__(self, view: View) -> None:
-        self._view = view
-        self._detect = detector()
+        self.view = view
         self.tracker = Tracker()
-        self._hop: Hop | None = None
-        self._sightings: list[Sighting] = []
+        self._detect = detector()
 
     def sightings(self, hop: Hop) -> list[Sighting]:
-        if hop is not self._hop:
-            slab, self._hop, self._sightings = hop.slab(self._view), hop, []
-            for picture, time in zip(slab.frames, slab.times.tolist(), strict=True):
-                faces = self._detect(picture)
-                tracks = self.tracker.update(picture, faces, time)
-                pairs = zip(tracks, faces, strict=True)
-                self._sightings += (Sighting(*pair, picture, len(faces) == 1) for pair in pairs)
-        return self._sightings
-
-
-Lookouts: TypeAlias = dict[tuple[float, View], Lookout]
+        slab, found = hop.slab(self.view), []
+        for picture, time in zip(slab.frames, slab.times.tolist(), strict=True):
+            faces = self._detect(picture)
+            pairs = zip(self.tracker.update(picture, faces, time), faces, strict=True)
+            found += [Sighting(*pair, picture, len(faces) == 1) for pair in pairs]
+        return found
 
 
 class Seen(NamedTuple, Generic[T]):
@@ -87,17 +83,18 @@ class Seen(NamedTuple, Generic[T]):
 
 
 class _Watcher(Generic[T]):
-    def __init__(self, lookout: Lookout, describe: Callable[[Sighting], T | None]) -> None:
-        self._lookout, self._describe = lookout, describe
+    def __init__(self, view: View, memo: HopMemo, describe: Callable[[Sighting], T | None]) -> None:
+        self._lookout = _Lookout(view)
+        self._memo, self._describe = memo, describe
         self._pending: list[Seen[T]] = []
 
     def reset(self) -> None:
+        self._lookout.tracker.reset()
         self._pending = []
 
     def push(self, hop: Hop) -> list[Seen[T]] | None:
-        self._pending += [
-            Seen(s.track, s.box, self._describe(s)) for s in self._lookout.sightings(hop)
-        ]
+        sightings = self._memo.once(hop, self._lookout.view, self._lookout.sightings)
+        self._pending += [Seen(each.track, each.box, self._describe(each)) for each in sightings]
         return self.tail() if hop.whole else None
 
     def tail(self) -> list[Seen[T]]:
@@ -107,10 +104,9 @@ class _Watcher(Generic[T]):
     is_complete = True
 
 
-class TrackWindow(NamedTuple, Generic[T]):
-    start: float
-    end: float
-    arrived: float | None
+class Person(NamedTuple, Generic[T]):
+    """One track in one window."""
+
     track: int
     box: Box
     kept: list[T]
@@ -120,55 +116,56 @@ class TrackWindows(Generic[T]):
     """For each window, what `describe` kept of each person in it."""
 
     def __init__(
-        self, recipe: FaceTiming, lookouts: Lookouts, describe: Callable[[Sighting], T | None]
+        self, recipe: FaceTiming, memo: HopMemo, describe: Callable[[Sighting], T | None]
     ) -> None:
-        if (key := (recipe.hop, recipe.view)) not in lookouts:
-            lookouts[key] = Lookout(recipe.view)
-        self._lookout, self._rate = lookouts[key], recipe.rate
-        self.windows = WindowStream(recipe.hops_per_window, _Watcher(self._lookout, describe))
+        self._rate = recipe.rate
+        self.windows = WindowStream(recipe.hops_per_window, _Watcher(recipe.view, memo, describe))
 
-    def push(self, hop: Hop) -> Iterator[TrackWindow[T]]:
-        for window in self.windows.push(hop):
-            yield from self._by_track(window)
+    def push(self, hop: Hop) -> Iterator[Span[Person[T]]]:
+        return map(self._by_track, self.windows.push(hop))
 
-    def flush(self) -> Iterator[TrackWindow[T]]:
-        self._lookout.tracker.reset()
-        for window in self.windows.flush():
-            yield from self._by_track(window)
+    def flush(self) -> Iterator[Span[Person[T]]]:
+        return map(self._by_track, self.windows.flush())
 
-    def _by_track(self, window: Span[list[Seen[T]]]) -> Iterator[TrackWindow[T]]:
+    def _by_track(self, window: Span[list[Seen[T]]]) -> Span[Person[T]]:
         tracks: defaultdict[int, list[Seen[T]]] = defaultdict(list)
         for seen in (seen for part in window.parts for seen in part):
             tracks[seen.track].append(seen)
         # In video, one glimpse is as likely to be the detector's mistake as a face.
         least = 2 if (window.end - window.start) * self._rate > 2 else 1
+        people = []
         for track, each in sorted(tracks.items()):
             if len(each) >= least:
                 kept = [seen.kept for seen in each if seen.kept is not None]
-                yield TrackWindow(
-                    *window[:3], track, each[-1].box, kept if len(kept) >= least else []
-                )
+                people.append(Person(track, each[-1].box, kept if len(kept) >= least else []))
+        return Span(window.start, window.end, window.arrived, people)
 
 
 class TrackStream(Generic[T]):
-    """Labels each person in each window of one source."""
+    """Labels each person in each window of one source.
+
+    `judge` is given all the people of a window at once, so that it reads its weights only once.
+    """
 
     def __init__(
         self,
         windows: TrackWindows[T],
         classes: list[str],
-        judge: Callable[[list[T]], tuple[Floats, bool]],
+        judge: Callable[[list[list[T]]], list[tuple[Floats, bool]]],
     ) -> None:
         self.windows = windows.windows
         self._windows, self._classes, self._judge = windows, classes, judge
 
     def push(self, hop: Hop) -> Iterator[Finding]:
-        return map(self._finding, self._windows.push(hop))
+        return chain.from_iterable(map(self._findings, self._windows.push(hop)))
 
     def flush(self) -> Iterator[Finding]:
-        return map(self._finding, self._windows.flush())
+        return chain.from_iterable(map(self._findings, self._windows.flush()))
 
-    def _finding(self, window: TrackWindow[T]) -> Finding:
-        scores, known = self._judge(window.kept)
-        label = self._classes[scores.argmax()] if known else UNKNOWN
-        return Finding(*window[:3], label, scores, window.track, window.box)
+    def _findings(self, window: Span[Person[T]]) -> Iterator[Finding]:
+        usable = [person.kept for person in window.parts if person.kept]
+        judged = iter(self._judge(usable) if usable else ())
+        for person in window.parts:
+            scores, known = next(judged) if person.kept else (np.zeros(len(self._classes)), False)
+            label = self._classes[scores.argmax()] if known else UNKNOWN
+            yield Finding(*window[:3], label, scores, person.track, person.box)

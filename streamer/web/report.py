@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 
 from streamer.batch.dataset import Item
-from streamer.batch.describing import Drawn, item_footage
+from streamer.batch.reading import Drawn, item_footage
 from streamer.errors import StreamerError
 from streamer.labels import UNKNOWN
 from streamer.learn.report import Report, Verdict

@@ -1,0 +1,67 @@
+"""A scene labeller's verdicts on labelled items."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.batch.dataset import Item
+from streamer.batch.describing import DescribedItems
+from streamer.batch.fitting import summaries
+from streamer.batch.reading import item_windows
+from streamer.errors import InputError
+from streamer.learn.linear import LinearClassifier
+from streamer.learn.report import Verdict
+from streamer.tasks.points import point_windows
+from streamer.tasks.scene import HopSummaries, SceneLabeller
+from streamer.threads import one_blas_thread
+
+_BATCH = 64
+"""Windows judged at once: with many classes, reading the weights is most of the cost."""
+
+
+def judge_described(
+    data: DescribedItems, labeller: SceneLabeller, numbers: list[int]
+) -> list[Verdict]:
+    windows = [(number, window) for number in numbers for window in data.windows[number]]
+    judged = _judged(labeller, summaries(data, labeller.encoder, windows))
+    ends = np.cumsum([len(data.windows[number]) for number in numbers])[:-1]
+    per_item = zip(numbers, *(np.split(rows, ends) for rows in judged), strict=True)
+    return [_verdict(labeller, data.items[number], *rows) for number, *rows in per_item]
+
+
+def judge_footage(labeller: SceneLabeller, item: Item) -> tuple[Verdict | None, list[str]]:
+    """On every window of an item, with its faults. No verdict if it cannot be read."""
+    stream = point_windows(labeller.recipe, labeller.network, labeller.encoder.summarise)
+    faults: list[str] = []
+    try:
+        with one_blas_thread():
+            windows = item_windows(item, labeller.recipe, stream, faults)
+            judged = _judged(labeller, (window.parts for window in windows))
+    except InputError as error:
+        return None, [str(error)]
+    return _verdict(labeller, item, *judged), faults
+
+
+def _judged(labeller: SceneLabeller, windows: Iterable[list[HopSummaries]]) -> list[Floats]:
+    """A row for each window: its scores, whether it is known, and each channel's logits."""
+    encoded, found = map(labeller.encoder.encode, windows), []
+    while batch := list(islice(encoded, _BATCH)):
+        codes = np.stack([np.concatenate(parts) for parts, _ in batch])
+        columns = [*labeller.judge(codes, np.stack([profile for _, profile in batch]))]
+        if isinstance(labeller.classifier, LinearClassifier):
+            ends = np.cumsum([len(part) for part in batch[0][0]])[:-1]
+            weights = labeller.classifier.weights[: len(labeller.classes)]
+            pairs = zip(np.hsplit(codes, ends), np.hsplit(weights, ends), strict=True)
+            columns += [part @ own.T for part, own in pairs]
+        found.append(columns)
+    return [np.concatenate(column) for column in zip(*found, strict=True)]
+
+
+def _verdict(
+    labeller: SceneLabeller, item: Item, scores: Floats, known: Floats, *logits: Floats
+) -> Verdict:
+    pairs = zip(labeller.recipe.channels, logits, strict=False)
+    shares = {channel.name: rows.mean(axis=0) for channel, rows in pairs}
+    return item.verdict(labeller.classes, zip(scores, known, strict=True))._replace(shares=shares)
