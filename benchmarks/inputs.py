@@ -21,8 +21,8 @@ def crowd(across, down, seconds):
     """One face, repeated in a grid, in a frame of 640×480."""
     count = across * down
     grid = f"tile={across}x{down}:overlap={count - 1},trim=duration=9"
-    filters = f"crop=320:300:170:110,scale=128:120,{grid},pad=640:480"
-    source = DATA / "face-videos" / "Video_14.wmv"
+    filters = f"crop=400:375:70:40,scale=128:120,{grid},pad=640:480"
+    source = DATA / "face-videos" / "default.wmv"
     return looped(
         ffmpeg("-i", source, "-vf", filters, "-an", CACHE / f"crowd-{count}.mp4"), seconds
     )

@@ -1,6 +1,8 @@
-"""Array types shared by every layer."""
+"""Array types shared by every layer, and gathering rows for them."""
 
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,3 +13,11 @@ Floats: TypeAlias = NDArray[Any]
 Integers: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Pixels: TypeAlias = NDArray[np.uint8]
+
+T = TypeVar("T")
+
+
+def batched(rows: Iterable[T], count: int = 32) -> Iterator[list[T]]:
+    """For judging many windows in one product, since reading the weights is most of its cost."""
+    remaining = iter(rows)
+    return iter(lambda: list(islice(remaining, count)), [])

@@ -24,7 +24,7 @@ def read_rows(path: Path, is_first: Callable[[list[str]], bool]) -> tuple[list[R
 
     The separator is the one under which such a row turns up. With no such row, both are empty.
     """
-    text = read_text(path)
+    text = read_text(path).replace("\0", "")
     try:
         for separator in _SEPARATORS:
             rows = _filled_rows(text, separator)
@@ -41,7 +41,7 @@ def read_rows(path: Path, is_first: Callable[[list[str]], bool]) -> tuple[list[R
 def _filled_rows(text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        if any(trimmed := [cell.replace("\0", "").strip() for cell in cells]):
+        if any(trimmed := list(map(str.strip, cells))):
             yield Row(reader.line_num, trimmed)
 
 

@@ -13,6 +13,7 @@ from support import json_lines, refusal, require, shared, streamer, windows
 from streamer import Model
 from streamer.cli import footage
 from streamer.descriptors import face_patterns, heads
+from streamer.descriptors.lbp_kernels import BIN_OF_PATTERN
 from streamer.faces import crops, detection
 from streamer.faces.detection import Face
 from streamer.faces.signatures import block_subspaces
@@ -99,18 +100,39 @@ def test_head_covariances_equal_those_from_pixels():
     assert_allclose(heads.head_covariances([crop], 8, 2, 0.05)[0, 2, 5], expected, atol=1e-4)
 
 
-def test_local_phase_equals_the_signs_of_a_fourier_transform():
-    grey = np.random.default_rng(0).uniform(0, 255, (64, 64)).astype(np.float32)
+def naive_block_roots(grey):
+    def blurred(plane, sigma):
+        return cv2.GaussianBlur(plane, (0, 0), sigma)
+
+    def binary(plane, radius):
+        padded, code = np.pad(plane, 4, "reflect"), 0
+        for bit in range(8):
+            x, y = (4 + round(radius * part(-bit * np.pi / 4)) for part in (np.cos, np.sin))
+            code += (padded[y : y + 64, x : x + 64] >= plane) << bit
+        return BIN_OF_PATTERN[code]
+
     y, x = np.mgrid[-3:4, -3:4]
     waves = [
-        np.exp(-2j * np.pi * (u * x + v * y) / 7) for u, v in ((1, 0), (0, 1), (1, 1), (1, -1))
+        np.exp(-2j * np.pi * (u * x + v * y) / 7) for u, v in ((1, 0), (0, 1), (1, 1), (-1, 1))
     ]
     parts = [
         ndimage.correlate(grey, part, mode="mirror") for w in waves for part in (w.real, w.imag)
     ]
-    parts[7] = -parts[7]
-    same = face_patterns._phase_patterns(grey) == sum((p > 0) << n for n, p in enumerate(parts))
-    assert same[1:-1, 1:-1].mean() > 0.999  # at a mirrored edge the sines are zero, of either sign
+    smooth, even = blurred(grey, 0.8), blurred(np.log(grey + 8), 0.8) - blurred(np.log(grey + 8), 3)
+    codes = [binary(smooth, 1), binary(smooth, 3), binary(even, 2), binary(even, 4)]
+    codes.append(sum((part > 0) << bit for bit, part in enumerate(parts)))
+    slots = np.array(codes, int) + 59 * np.arange(5)[:, None, None]
+    blocks = [slots[:, y : y + 16, x : x + 16] for y in range(0, 56, 8) for x in range(0, 32, 8)]
+    return np.sqrt([np.bincount(block.ravel(), minlength=492) for block in blocks])
+
+
+def test_face_patterns_equal_plain_histograms_of_the_face_and_its_mirror_image():
+    grey = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
+    both = sum(naive_block_roots(each.astype(np.float32)) for each in (grey, grey[:, ::-1]))
+    errors = np.abs(face_patterns.face_patterns(np.dstack([grey] * 3)) - both * 255 / 32)
+    assert errors[:, : 4 * 59].max() < 0.51
+    # At a mirrored edge the sines are zero, of either sign.
+    assert errors.reshape(7, 4, -1)[1:-1, 1:].max() < 0.51
 
 
 @pytest.mark.parametrize("distinct", [1, 2, 5])

@@ -1,3 +1,4 @@
+import msgspec
 import naive
 import numpy as np
 import pytest
@@ -5,10 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from naive import random_points
 from numpy.testing import assert_allclose
+from scipy.linalg import logm
 from scipy.spatial.distance import cdist
 from sklearn.covariance import graphical_lasso
 
 from streamer.descriptors.papers import PlainCovariance
+from streamer.descriptors.representations import AnyRepresentation
+from streamer.geometry.symmetric import svec
 from streamer.learn import (
     SICERP,
     CovRP,
@@ -134,3 +138,12 @@ def test_classifiers_on_a_metric(classifier):
     names = np.array(["a", "b", "c"])[np.arange(60) % 3]
     X = random_points("stein", 60) * 6.0 ** (np.arange(60) % 3)[:, None, None]
     assert classifier.fit(X[:30], names[:30]).score(X[30:], names[30:]) > 0.9
+
+
+@pytest.mark.parametrize("kind", ["cov", "inverse-cov", "sice", "rbf", "pol"])
+@pytest.mark.parametrize("shape, spread", [((6, 20), 1), ((20, 6), 1), ((9, 3), 0)])
+def test_logarithms_at_many_ridges_equal_those_of_each_matrix(kind, shape, spread):
+    representation = msgspec.convert({"kind": kind}, AnyRepresentation)
+    sample = np.random.default_rng(0).normal(1, spread, shape)
+    expected = svec(np.array([logm(representation.matrix(sample, ridge)) for ridge in (1e-3, 1)]))
+    assert_allclose(representation.logarithms(sample, (1e-3, 1)), expected, atol=2e-5)

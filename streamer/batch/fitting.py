@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from streamer.arrays import Floats, Integers
+from streamer.batch.dataset import Item
 from streamer.batch.describing import DescribedItems
 from streamer.batch.spool import Spool, Stored
 from streamer.labels import UNKNOWN
@@ -26,6 +27,15 @@ def class_numbers(labels: Iterable[str]) -> dict[str, int]:
     return {
         label: number for number, label in enumerate([*sorted(set(labels) - {UNKNOWN}), UNKNOWN])
     }
+
+
+def examples_of(items: list[Item], window_counts: list[int]) -> tuple[list[str], Examples]:
+    """The classes, and an example for each window."""
+    numbers = class_numbers(item.label for item in items)
+    owners = np.repeat(np.arange(len(items)), window_counts)
+    labels = np.array([numbers[item.label] for item in items])
+    groups = np.unique([item.group for item in items], return_inverse=True)[1]
+    return list(numbers)[:-1], Examples(labels[owners], owners, groups[owners])
 
 
 def fit_encoder(
@@ -50,16 +60,11 @@ def fit_labeller(
     Nothing is learned of any `codebooks`, nor for the first channel if its classifier is `given`.
     """
     specs = data.recipe.channels
-    items = [data.items[number] for number in chosen]
     encoder = fit_encoder(data, chosen, codebooks)
-
-    numbers = class_numbers(item.label for item in items)
-    classes = list(numbers)[:-1]
     windows = [(item, window) for item in chosen for window in data.windows[item]]
-    owners = np.repeat(np.arange(len(chosen)), [len(data.windows[item]) for item in chosen])
-    labels = np.array([numbers[item.label] for item in items])[owners]
-    groups = np.unique([item.group for item in items], return_inverse=True)[1][owners]
-
+    classes, examples = examples_of(
+        [data.items[item] for item in chosen], [len(data.windows[item]) for item in chosen]
+    )
     some_codes, some_profile = encoder.encode(next(summaries(data, encoder, windows[:1])))
     profiles = np.empty((len(windows), len(some_profile)), np.float32)
 
@@ -71,7 +76,6 @@ def fit_labeller(
         return codes
 
     blocks = [Block(s.name, len(code), s.weight) for s, code in zip(specs, some_codes, strict=True)]
-    examples = Examples(labels, owners, groups)
     with Spool() as spool:
         if given is None:
             # Past one shard, each shard's codes are asked for again in every sweep.
@@ -84,8 +88,8 @@ def fit_labeller(
             classifier = given
             for first in range(0, len(windows), SHARD):
                 encode(np.arange(len(windows))[first : first + SHARD])  # for the profiles
-    taught = labels < len(classes)
-    novelty = Novelty.fit(profiles[taught], groups[taught])
+    taught = examples.labels < len(classes)
+    novelty = Novelty.fit(profiles[taught], examples.groups[taught])
     codebooks = [each.codebook for each in encoder.channels]
     return SceneLabeller(data.recipe, classes, codebooks, classifier, novelty, data.network)
 

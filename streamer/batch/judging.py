@@ -1,11 +1,10 @@
 """A scene labeller's verdicts on labelled items."""
 
 from collections.abc import Iterable
-from itertools import islice
 
 import numpy as np
 
-from streamer.arrays import Floats
+from streamer.arrays import Floats, batched
 from streamer.batch.dataset import Item
 from streamer.batch.describing import DescribedItems
 from streamer.batch.fitting import summaries
@@ -16,9 +15,6 @@ from streamer.learn.report import Verdict
 from streamer.tasks.points import point_windows
 from streamer.tasks.scene import HopSummaries, SceneLabeller
 from streamer.threads import one_blas_thread
-
-_BATCH = 64
-"""Windows judged at once: with many classes, reading the weights is most of the cost."""
 
 
 def judge_described(
@@ -46,8 +42,8 @@ def judge_footage(labeller: SceneLabeller, item: Item) -> tuple[Verdict | None, 
 
 def _judged(labeller: SceneLabeller, windows: Iterable[list[HopSummaries]]) -> list[Floats]:
     """A row for each window: its scores, whether it is known, and each channel's logits."""
-    encoded, found = map(labeller.encoder.encode, windows), []
-    while batch := list(islice(encoded, _BATCH)):
+    found = []
+    for batch in batched(map(labeller.encoder.encode, windows)):
         codes = np.stack([np.concatenate(parts) for parts, _ in batch])
         columns = [*labeller.judge(codes, np.stack([profile for _, profile in batch]))]
         if isinstance(labeller.classifier, LinearClassifier):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from streamer.arrays import Floats, Integers, Pixels
+from streamer.arrays import Floats, Integers, Pixels, batched
 from streamer.batch.dataset import Item
 from streamer.batch.portraits import Framing
 from streamer.batch.progress import Progress
@@ -39,7 +39,6 @@ from streamer.tasks.sightings import Sighting
 log = logging.getLogger(__name__)
 
 _MOST_POSE_EXAMPLES = 20_000
-_WINDOWS_AT_ONCE = 32
 _MOST_ENROLLED = 200
 """Crops looked at for one item's templates."""
 
@@ -87,16 +86,14 @@ class Cropped:
         places = np.linspace(0, len(stored) - 1, min(len(stored), most)).round().astype(int)
         return [self._spool.read(stored[place]) for place in places]
 
-    def judge(self, labeller: FaceLabeller | PoseLabeller, numbers: Iterable[int]) -> list[Verdict]:
+    def judge(self, labeller: FaceLabeller | PoseLabeller, numbers: Sequence[int]) -> list[Verdict]:
         keep = labeller.signature.template if isinstance(labeller, FaceLabeller) else Head
-        numbers = list(numbers)
         windows: Iterator[list[Any]] = (
             [keep(self._spool.read(crop)) for crop in window]
             for number in numbers
             for window in self._windows[number]
         )
-        batches = iter(lambda: list(islice(windows, _WINDOWS_AT_ONCE)), [])
-        judged = chain.from_iterable(map(labeller.judge, batches))
+        judged = chain.from_iterable(map(labeller.judge, batched(windows)))
         return [
             self.items[number].verdict(labeller.classes, islice(judged, len(self._windows[number])))
             for number in numbers

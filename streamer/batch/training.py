@@ -77,7 +77,7 @@ def _study(data: Path, lesson: Lesson, workers: Workers, progress: Progress) -> 
             yield _Study(described.items, fit, partial(judge_described, described))
         return
     if isinstance(recipe, ActionRecipe):
-        with closing(Sequences(items, recipe, progress)) as sequences:
+        with closing(Sequences(items, recipe, workers, progress)) as sequences:
             _require_classes(data, sequences.items, lesson)
             yield _Study(sequences.items, sequences.fit, sequences.judge)
         return
@@ -152,7 +152,7 @@ def examine(
     ]
     verdicts = []
     if isinstance(labeller, ActionLabeller):
-        with closing(Sequences(items, labeller.recipe, progress, labeller.joints)) as sequences:
+        with closing(Sequences(items, labeller.recipe, workers, progress, labeller)) as sequences:
             verdicts = sequences.judge(labeller, range(len(sequences.items)))
     elif isinstance(labeller, FaceLabeller | PoseLabeller):
         signature = labeller.signature if isinstance(labeller, FaceLabeller) else None

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from streamer.arrays import Floats, Pixels
-from streamer.compiled import kernel
-from streamer.compiled.simd import LANES, load, splat, store, where
+from streamer.compiled import inlined, kernel
+from streamer.compiled.simd import LANES, Lanes, load, splat, store, where
 from streamer.descriptors.cubes import sums_of_squares
 from streamer.descriptors.lbp_kernels import BIN_OF_PATTERN, BINS
 
@@ -16,67 +16,76 @@ BLOCKS = 7, 4
 LENGTH = 4 * BINS + 256
 """Of a block: binary patterns at two radii, before and after evening the light, and then phase."""
 
-_CELL_OF_PIXEL = np.arange(_SIDE)[:, None] // _CELL * (_SIDE // _CELL) + np.arange(_SIDE) // _CELL
-_FIRST_SLOTS = _CELL_OF_PIXEL * LENGTH + BINS * np.arange(5)[:, None, None]
-_FLAT = np.ones(7)
+_REACH = 4
+"""The largest radius."""
 _WAVE = np.exp(-2j * np.pi * np.arange(-3, 4) / 7)
+_FLAT, _COSINE, _SINE = np.array([np.ones(7), _WAVE.real, _WAVE.imag], np.float32)
 
 
-@kernel
-def _signs(responses: Floats) -> Pixels:
-    """The signs of eight planes as the bits of one."""
-    codes = np.empty((_SIDE, _SIDE), np.uint8)
-    for y in range(_SIDE):
-        for x in range(0, _SIDE, LANES):
-            code = splat(0, responses)
-            for bit in range(8):
-                code += where(load(responses, (bit, y, x)) > 0, splat(1 << bit, responses), 0)
-            store(codes, (y, x), code)
-    return codes
+def _padded(plane: Floats) -> Floats:
+    return cv2.copyMakeBorder(plane, _REACH, _REACH, _REACH, _REACH, cv2.BORDER_REFLECT_101)
 
 
-@kernel
-def _comparisons(padded: Floats, r: int, d: int) -> Pixels:
-    """A bit for each of eight neighbours, `r` away along the axes and `d` along each on the diagonals."""
-    codes = np.empty((_SIDE, _SIDE), np.uint8)
-    downs, acrosses = (0, -d, -r, -d, 0, d, r, d), (r, d, 0, -d, -r, -d, 0, d)
-    for y in range(r, r + _SIDE):
-        for x in range(r, r + _SIDE, LANES):
-            centre, code = load(padded, (y, x)), splat(0, padded)
-            for bit in range(8):
-                neighbour = load(padded, (y + downs[bit], x + acrosses[bit]))
-                code += where(neighbour >= centre, splat(1 << bit, padded), 0)
-            store(codes, (y - r, x - r), code)
-    return codes
-
-
-def _binary_patterns(plane: Floats, radius: int) -> Pixels:
-    padded = cv2.copyMakeBorder(plane, radius, radius, radius, radius, cv2.BORDER_REFLECT_101)
-    return cv2.LUT(_comparisons(padded, radius, max(round(radius / 2**0.5), 1)), BIN_OF_PATTERN)  # type: ignore[return-value]
-
-
-def _phase_patterns(grey: Floats) -> Pixels:
-    """The signs of the four lowest local frequencies (Ojansivu and Heikkilä), which blur keeps."""
-    cosine, sine = _WAVE.real.copy(), _WAVE.imag.copy()
-    taps = [(cosine, _FLAT), (sine, _FLAT), (_FLAT, cosine), (_FLAT, sine)]
-    taps += [(cosine, cosine), (sine, sine), (cosine, sine), (sine, cosine)]
+def _phase_responses(grey: Floats) -> Floats:
+    """The four lowest local frequencies (Ojansivu and Heikkilä), whose signs survive blur."""
+    taps = [(_COSINE, _FLAT), (_SINE, _FLAT), (_FLAT, _COSINE), (_FLAT, _SINE)]
+    taps += [(_COSINE, _COSINE), (_SINE, _SINE), (_COSINE, _SINE), (_SINE, _COSINE)]
     *straight, cc, ss, cs, sc = (cv2.sepFilter2D(grey, -1, *each) for each in taps)
-    return _signs(np.array([*straight, cc - ss, cs + sc, cc + ss, cs - sc]))
+    return np.array([*straight, cc - ss, cs + sc, cc + ss, cs - sc])
 
 
-def _block_roots(grey: Floats) -> Floats:
-    smooth = cv2.GaussianBlur(grey, (0, 0), 0.8)
-    logs = np.log(grey + 8)
-    even = cv2.GaussianBlur(logs, (0, 0), 0.8) - cv2.GaussianBlur(logs, (0, 0), 3)
-    planes = (smooth, 1), (smooth, 3), (even, 2), (even, 4)
-    patterns = np.stack([*(_binary_patterns(*each) for each in planes), _phase_patterns(grey)])
-    slots = _FIRST_SLOTS + patterns
-    counts = np.bincount(slots.ravel(), minlength=(_SIDE // _CELL) ** 2 * LENGTH).astype(np.float32)
-    return np.sqrt(sums_of_squares(counts.reshape(1, _SIDE // _CELL, -1, LENGTH), 2)[0])  # type: ignore[no-any-return]
+@inlined
+def _binary_pattern(padded: Floats, y: int, x: int, r: int, d: int, side: int) -> Lanes:
+    """A bit for each of eight neighbours, `r` away on the axes and `d` along each on the diagonals."""
+    downs, acrosses = (0, -d, -r, -d, 0, d, r, d), (r, d, 0, -d, -r, -d, 0, d)
+    y, x = y + _REACH, x + _REACH
+    centre, code = load(padded, (y, x)), splat(0, padded)
+    for bit in range(8):
+        neighbour = load(padded, (y + downs[bit], x + side * acrosses[bit]))
+        code += where(neighbour >= centre, splat(1 << bit, padded), 0)
+    return code
+
+
+@inlined
+def _phase_pattern(responses: Floats, y: int, x: int, side: int) -> Lanes:
+    """A mirror swaps the two diagonal frequencies, and negates the horizontal sine."""
+    planes = (0, 1, 2, 3, 4, 5, 6, 7) if side == 1 else (0, 1, 2, 3, 6, 7, 4, 5)
+    code = splat(0, responses)
+    for bit in range(8):
+        response = load(responses, (planes[bit], y, x)) * (side if bit == 1 else 1)
+        code += where(response > 0, splat(1 << bit, responses), 0)
+    return code
+
+
+@kernel
+def _cell_counts(smooth: Floats, even: Floats, responses: Floats) -> Floats:
+    """For the face and its mirror image, the histograms of the cells that the blocks cover."""
+    counts = np.zeros((2, BLOCKS[0] + 1, BLOCKS[1] + 1, LENGTH), np.float32)
+    codes = np.empty((5, _SIDE), np.uint8)
+    for image in range(2):
+        side = 1 - 2 * image
+        for y in range(_SIDE):
+            for x in range(image * LANES, _SIDE - LANES + image * LANES, LANES):
+                store(codes, (0, x), _binary_pattern(smooth, y, x, 1, 1, side))
+                store(codes, (1, x), _binary_pattern(smooth, y, x, 3, 2, side))
+                store(codes, (2, x), _binary_pattern(even, y, x, 2, 1, side))
+                store(codes, (3, x), _binary_pattern(even, y, x, 4, 3, side))
+                store(codes, (4, x), _phase_pattern(responses, y, x, side))
+            row = counts[image, y // _CELL]
+            for column in range(len(row) * _CELL):
+                x, cell = _SIDE - 1 - column if image else column, column // _CELL
+                for kind in range(4):
+                    row[cell, kind * BINS + BIN_OF_PATTERN[codes[kind, x]]] += 1
+                row[cell, 4 * BINS + codes[4, x]] += 1
+    return counts
 
 
 def face_patterns(crop: Pixels) -> Pixels:
     """Shape (blocks, LENGTH): root histograms, of the face and of its mirror image together."""
     grey = cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    both = _block_roots(grey) + _block_roots(grey[:, ::-1].copy())  # at most 2·√256
-    return np.rint(both[:, : BLOCKS[1]] * np.float32(255 / 32)).astype(np.uint8).reshape(-1, LENGTH)  # type: ignore[no-any-return]
+    smooth, logs = cv2.GaussianBlur(grey, (0, 0), 0.8), np.log(grey + 8)
+    even = cv2.GaussianBlur(logs, (0, 0), 0.8) - cv2.GaussianBlur(logs, (0, 0), 3)
+    counts = _cell_counts(_padded(smooth), _padded(even), _phase_responses(grey))
+    face, mirrored = np.sqrt(sums_of_squares(counts, 2))
+    both = (face + mirrored) * np.float32(255 / 32)  # each is at most √256
+    return np.rint(both).astype(np.uint8).reshape(-1, LENGTH)  # type: ignore[no-any-return]

@@ -30,14 +30,15 @@ def head_features(crop: Pixels) -> Floats:
 
     L is given a standard contrast, so that a dim face has the features of a bright one.
     """
-    light, a, b = cv2.split(cv2.cvtColor(crop, cv2.COLOR_BGR2Lab).astype(np.float32))
-    mean, spread = cv2.meanStdDev(light)
-    light = (light - mean.item()) * (_CONTRAST / (spread.item() + _FAINT))
+    lab = cv2.cvtColor(crop, cv2.COLOR_BGR2Lab)
+    means, spreads = (each.astype(np.float32) for each in cv2.meanStdDev(lab))
+    light, a, b = (plane - mean for plane, mean in zip(cv2.split(lab), means, strict=True))
+    light *= _CONTRAST / (spreads[0] + _FAINT)
     across, down = (cv2.Sobel(light, -1, *order, ksize=1) for order in ((1, 0), (0, 1)))
-    planes = np.ones((14, *light.shape), np.float32)
-    planes[0], planes[1], planes[2] = light / _CONTRAST, (a - a.mean()) / 16, (b - b.mean()) / 16
+    planes = np.empty((14, *light.shape), np.float32)
+    planes[0], planes[1], planes[2], planes[13] = light / _CONTRAST, a / 16, b / 16, 1
     planes[3] = np.sqrt(cv2.magnitude(across, down)) / 2
-    planes[4] = np.arctan(across / np.where(down, down, np.float32(1e-9))) / 2
+    planes[4] = np.arctan(across / (down + np.float32(1e-20))) / 2
     for plane, taps in zip(planes[5:], OFFSET_GAUSSIANS, strict=False):
         cv2.sepFilter2D(light, -1, *taps, dst=plane)
     planes[5:13] /= np.sqrt(np.abs(planes[5:13]) + 0.3)

@@ -1,6 +1,7 @@
 """A whole sample, d features by n observations, as one SPD matrix."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Annotated, TypeAlias
 
 import msgspec
@@ -25,6 +26,19 @@ class Representation(
     def matrix(self, sample: Floats, ridge: float) -> Floats:
         return self._unit(sample) + ridge * np.eye(len(sample))
 
+    def logarithms(self, sample: Floats, ridges: Sequence[float]) -> Floats:
+        """svec log of the matrix at each ridge, in single precision. A ridge moves no eigenvector."""
+        values, vectors = self._spectrum(sample)
+        vectors, r = vectors.astype(np.float32), np.array(ridges)[:, None]
+        logs = (vectors * np.log1p(values / r).astype(np.float32)[:, None]) @ vectors.T
+        np.einsum("rii->ri", logs)[:] += np.log(r)
+        return symmetric.svec(logs)
+
+    def _spectrum(self, sample: Floats) -> tuple[Floats, Floats]:
+        """Of the matrix with no ridge. Eigenvalues of zero may be left out."""
+        values, vectors = np.linalg.eigh(self._unit(sample))
+        return np.maximum(values, 0), vectors
+
     def _unit(self, sample: Floats) -> Floats:
         raw = self._raw(sample)
         return raw / (np.trace(raw) / len(raw) or 1)
@@ -35,10 +49,23 @@ class Covariance(Representation, frozen=True, tag="cov"):
         centred = sample - sample.mean(axis=1, keepdims=True)
         return centred @ centred.T  # type: ignore[no-any-return]
 
+    def _spectrum(self, sample: Floats) -> tuple[Floats, Floats]:
+        d, n = sample.shape
+        if n >= d:
+            return super()._spectrum(sample)
+        centred = sample - sample.mean(axis=1, keepdims=True)
+        values, mixtures = np.linalg.eigh(centred.T @ centred)  # the same values, at less cost
+        kept = values > 1e-12 * values[-1]
+        values, mixtures = values[kept], mixtures[:, kept]
+        return values / (values.sum() / d), centred @ (mixtures / np.sqrt(values))
+
 
 class InverseCovariance(Covariance, frozen=True, tag="inverse-cov"):
     def matrix(self, sample: Floats, ridge: float) -> Floats:
         return symmetric.inverses(super().matrix(sample, ridge)[None])[0]  # type: ignore[no-any-return]
+
+    def logarithms(self, sample: Floats, ridges: Sequence[float]) -> Floats:
+        return -super().logarithms(sample, ridges)
 
 
 class Sice(Covariance, frozen=True, tag="sice"):
@@ -48,6 +75,10 @@ class Sice(Covariance, frozen=True, tag="sice"):
 
     def matrix(self, sample: Floats, ridge: float) -> Floats:
         return sparse_inverse(self._unit(sample), float(ridge), self.tolerance)
+
+    def logarithms(self, sample: Floats, ridges: Sequence[float]) -> Floats:
+        matrices = np.stack([self.matrix(sample, ridge) for ridge in ridges])
+        return symmetric.svec(symmetric.logarithms(matrices)).astype(np.float32)
 
 
 class _Kernel(Representation, frozen=True):

@@ -60,7 +60,8 @@ def sharpness(crop: Pixels) -> float:
     """Fine detail as a share of coarse detail, which light and contrast do not change."""
     grey = cv2.cvtColor(resized(crop), cv2.COLOR_BGR2GRAY).astype(np.float32)
     fine, middle, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (0.7, 1.5, 5))
-    return float(np.std(fine - middle) / (np.std(middle - coarse) + 0.5))
+    detail, shape = (cv2.meanStdDev(band)[1].item() for band in (fine - middle, middle - coarse))
+    return float(detail / (shape + 0.5))
 
 
 def flaw(crop: Pixels, face: Face | None) -> str | None:

@@ -62,20 +62,15 @@ class _Represented(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         some = balanced_sample(labels, 1000)
         numbers = some if groups is None else np.unique(groups, return_inverse=True)[1][some]
 
-        def loss(ridge: float) -> float:
-            matrices = self._matrices([samples[i] for i in some], ridge)
-            return rbf_loss(SPDMatrices(matrices).vectors, labels[some], numbers)
-
-        self.ridge_ = min(RIDGES, key=loss)
+        representation = self._representation()
+        logs = np.stack([representation.logarithms(samples[i], RIDGES) for i in some], axis=1)
+        self.ridge_ = RIDGES[np.argmin([rbf_loss(each, labels[some], numbers) for each in logs])]
         return self
 
     def transform(self, X: Sequence[ArrayLike]) -> Floats:
         check_is_fitted(self)
-        return self._matrices(_samples(X, self.n_features_), self.ridge_)
-
-    def _matrices(self, samples: list[Floats], ridge: float) -> Floats:
-        representation = self._representation()
-        return np.stack([representation.matrix(sample, ridge) for sample in samples])
+        representation, samples = self._representation(), _samples(X, self.n_features_)
+        return np.stack([representation.matrix(sample, self.ridge_) for sample in samples])
 
 
 def _samples(X: Sequence[ArrayLike], d: int | None = None) -> list[Floats]:

@@ -1,17 +1,16 @@
 """The action task: one label for each window of a skeleton sequence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 import msgspec
 import numpy as np
 
-from streamer.arrays import Floats
+from streamer.arrays import Floats, batched
 from streamer.descriptors.joints import JointFeature, joint_sample
 from streamer.descriptors.representations import AnyRepresentation, Covariance
 from streamer.errors import InputError
-from streamer.geometry.spd import SPDMatrices
 from streamer.labels import UNKNOWN
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.machines import ClassifierSpec, KernelMachine, SvmSpec
@@ -29,12 +28,10 @@ class JointChannel(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     """Left out, it is chosen by cross-validation."""
     weight: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 1.0
 
-    def code(self, window: Floats, ridge: float) -> Floats:
-        """The log-Euclidean coordinates of the window's matrix."""
-        matrix = self.representation.matrix(
-            joint_sample(window, self.features, self.smoothing), ridge
-        )
-        return SPDMatrices(matrix[None]).vectors[0].astype(np.float32)  # type: ignore[no-any-return]
+    def codes(self, window: Floats, ridges: Sequence[float]) -> Floats:
+        """The log-Euclidean coordinates of the window's matrix, at each ridge."""
+        sample = joint_sample(window, self.features, self.smoothing)
+        return self.representation.logarithms(sample, ridges)
 
 
 class ActionRecipe(Timing, frozen=True, kw_only=True):
@@ -72,12 +69,15 @@ class ActionLabeller(msgspec.Struct, frozen=True, tag="action", tag_field="task"
     network = None
     descriptor_versions: ClassVar[tuple[int, ...]] = (1,)
 
-    def judge(self, window: Floats) -> tuple[Floats, bool]:
+    def judge(self, codes: Iterable[Floats]) -> Iterator[tuple[Floats, bool]]:
+        """The scores of each window's code, and whether it is of any class."""
+        for batch in batched(codes):
+            for scores in self.classifier.probabilities(np.stack(batch)):
+                yield scores[: len(self.classes)], bool(scores.argmax() < len(self.classes))
+
+    def _code(self, window: Floats) -> Floats:
         pairs = zip(self.recipe.channels, self.ridges, strict=True)
-        scores = self.classifier.probabilities(
-            np.concatenate([each.code(window, ridge) for each, ridge in pairs])
-        )
-        return scores[: len(self.classes)], bool(scores.argmax() < len(self.classes))
+        return np.concatenate([channel.codes(window, [ridge])[0] for channel, ridge in pairs])
 
     def read(self, path: Path) -> Floats:
         sequence = read_skeleton(path, self.recipe.rate)
@@ -89,8 +89,9 @@ class ActionLabeller(msgspec.Struct, frozen=True, tag="action", tag_field="task"
 
     def findings(self, path: Path) -> Iterator[Finding]:
         sequence, rate = self.read(path), self.recipe.rate
-        for span in self.recipe.spans(len(sequence)):
-            scores, known = self.judge(sequence[span])
+        spans = list(self.recipe.spans(len(sequence)))
+        judged = self.judge(self._code(sequence[span]) for span in spans)
+        for span, (scores, known) in zip(spans, judged, strict=True):
             label = self.classes[scores.argmax()] if known else UNKNOWN
             yield Finding(
                 round(span.start / rate, 3), round(span.stop / rate, 3), None, label, scores
