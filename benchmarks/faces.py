@@ -11,8 +11,9 @@ import numpy as np
 
 from benchmarks.harness import CACHE, DATA, STREAMER, evaluate, header, index, percent, row, run
 from streamer import Model
-from streamer.batch import people
+from streamer.batch.cropping import Cropped, framing
 from streamer.batch.dataset import load_items
+from streamer.batch.poses import pose_fitter
 from streamer.batch.progress import Progress
 from streamer.batch.splits import held_out_splits
 from streamer.batch.workers import local_workers
@@ -64,10 +65,8 @@ def whole_path():
             for old, new in zip(items, changed, strict=True):
                 if not new.path.exists():
                     cv2.imwrite(new.path, change(cv2.imread(old.path)))
-            copies[name] = people.Cropped(
-                changed, people.framing(recipe, None, False), workers, Progress()
-            )
-    fit = people.pose_fitter(copies["as recorded"], recipe, Progress())
+            copies[name] = Cropped(changed, framing(recipe, None, False), workers, Progress())
+    fit = pose_fitter(copies["as recorded"], recipe, Progress())
     verdicts = defaultdict(list)
     for train, test in held_out_splits(items):
         labeller = fit(train)

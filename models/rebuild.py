@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from streamer.batch.cropping import framing
 from streamer.batch.dataset import Item
 from streamer.batch.lesson import plan_lesson
-from streamer.batch.people import framing
 from streamer.batch.training import train
 from streamer.batch.workers import local_workers
 from streamer.cli.display import Bars, print_report

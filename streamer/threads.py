@@ -17,6 +17,6 @@ def one_blas_thread() -> AbstractContextManager[object]:
 
 
 def all_blas_threads() -> AbstractContextManager[object]:
-    """For fitting."""
+    """For a large fit that runs alone."""
     import_module("scipy.linalg")  # it has a BLAS of its own, which must be loaded to be found
     return threadpool_limits(usable_cores())  # type: ignore[no-any-return]

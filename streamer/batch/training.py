@@ -7,13 +7,15 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamer.batch import people
+from streamer.batch import cropping
 from streamer.batch.actions import Sequences
 from streamer.batch.dataset import Item, load_items
 from streamer.batch.describing import DescribedItems
 from streamer.batch.fitting import fit_labeller
+from streamer.batch.galleries import gallery_fitter
 from streamer.batch.judging import judge_described, judge_footage
 from streamer.batch.lesson import Lesson
+from streamer.batch.poses import pose_fitter
 from streamer.batch.progress import Progress
 from streamer.batch.splits import Split, held_out_splits
 from streamer.batch.tuning import fine_tune
@@ -81,18 +83,14 @@ def _study(data: Path, lesson: Lesson, workers: Workers, progress: Progress) -> 
             _require_classes(data, sequences.items, lesson)
             yield _Study(sequences.items, sequences.fit, sequences.judge)
         return
-    framing = people.framing(recipe, lesson.signature, lesson.cropped)
-    with closing(people.Cropped(items, framing, workers, progress)) as crops:
+    framing = cropping.framing(recipe, lesson.signature, lesson.cropped)
+    with closing(cropping.Cropped(items, framing, workers, progress)) as crops:
         _require_classes(data, crops.items, lesson)
         if isinstance(recipe, FaceRecipe):
             assert lesson.signature
-            yield _Study(
-                crops.items,
-                partial(people.fit_gallery, crops, recipe, lesson.signature),
-                crops.judge,
-            )
+            yield _Study(crops.items, gallery_fitter(crops, recipe, lesson.signature), crops.judge)
         else:
-            yield _Study(crops.items, people.pose_fitter(crops, recipe, progress), crops.judge)
+            yield _Study(crops.items, pose_fitter(crops, recipe, progress), crops.judge)
 
 
 def _items(data: Path, lesson: Lesson) -> list[Item]:
@@ -156,10 +154,10 @@ def examine(
             verdicts = sequences.judge(labeller, range(len(sequences.items)))
     elif isinstance(labeller, FaceLabeller | PoseLabeller):
         signature = labeller.signature if isinstance(labeller, FaceLabeller) else None
-        framing = people.framing(
+        framing = cropping.framing(
             labeller.recipe, signature, labeller.cropped if cropped is None else cropped
         )
-        with closing(people.Cropped(items, framing, workers, progress)) as crops:
+        with closing(cropping.Cropped(items, framing, workers, progress)) as crops:
             verdicts = crops.judge(labeller, range(len(crops.items)))
     else:
         with progress.stage("Testing", len(items)) as advance:

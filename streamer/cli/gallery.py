@@ -37,7 +37,7 @@ def add(
     ] = None,
 ) -> None:
     """Enrol a person, or add to what is known of one. Makes the gallery if there is none."""
-    from streamer.batch.people import enrol
+    from streamer.batch.galleries import enrol
     from streamer.cli.display import Bars
     from streamer.tasks.face import FaceLabeller, FaceRecipe, signature_of
     from streamer.tasks.model import Model
@@ -71,7 +71,7 @@ def list_people(gallery: Gallery) -> None:
 @app.command()
 def remove(gallery: Gallery, name: Name) -> None:
     """Remove a person, and all that was stored about them."""
-    from streamer.batch.people import known_name
+    from streamer.batch.galleries import known_name
     from streamer.tasks.model import Model
     from streamer.userfiles import editing
 

@@ -81,32 +81,49 @@ class Vlad:
 
 
 def unit(rows: Floats) -> Floats:
-    """Rows scaled to unit length in place; zero rows stay zero."""
-    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
-    rows *= 1 / np.where(lengths > 0, lengths, 1)
+    """Contiguous rows scaled to unit length in place; zero rows stay zero."""
+    _normalise(rows.reshape(-1, rows.shape[-1], copy=False), False)
     return rows
+
+
+def power_normalised(values: Floats) -> Floats:
+    """Signed square roots, as one row of unit length for each of the values."""
+    rows = np.array(values, order="C").reshape(len(values), -1)
+    _normalise(rows, True)
+    return rows
+
+
+@kernel
+def _normalise(rows: Floats, take_roots: bool) -> None:
+    for number in range(len(rows)):
+        row, squared = rows[number], rows.dtype.type(0)
+        for entry in range(len(row) if take_roots else 0):
+            root = np.sqrt(abs(row[entry]))
+            row[entry] = root if row[entry] >= 0 else -root
+        for entry in range(len(row)):
+            squared += row[entry] * row[entry]
+        scale = rows.dtype.type(1 / np.sqrt(squared) if squared > 0 else 1)
+        for entry in range(len(row)):
+            row[entry] *= scale
 
 
 def _spread_and_skew(sums: Sums) -> Floats:
     """Shape (2, regions, atoms, length)."""
-    counts = np.maximum(sums.counts, 1)[..., None]
-    spread, third = sums.powers[:, :, 1] / counts, sums.powers[:, :, 2] / counts
-    safe = np.maximum(spread, _NO_SPREAD)
-    return np.stack([spread, third / (safe * np.sqrt(safe)) * (spread >= _NO_SPREAD)])
-
-
-def power_normalised(values: Floats) -> Floats:
-    return unit(_signed_roots(np.ascontiguousarray(values).reshape(len(values), -1)))
+    out = np.empty((2, *sums.powers[:, :, 0].shape), sums.powers.dtype)
+    _higher_moments(sums.counts, sums.powers, out)
+    return out
 
 
 @kernel
-def _signed_roots(rows: Floats) -> Floats:
-    roots = np.empty(rows.shape, rows.dtype)
-    for row in range(len(rows)):
-        for column in range(rows.shape[1]):
-            root = np.sqrt(abs(rows[row, column]))
-            roots[row, column] = root if rows[row, column] >= 0 else -root
-    return roots
+def _higher_moments(counts: Floats, powers: Floats, out: Floats) -> None:
+    for region in range(len(counts)):
+        for atom in range(counts.shape[1]):
+            share = powers.dtype.type(1 / max(counts[region, atom], 1))
+            for entry in range(powers.shape[3]):
+                spread = powers[region, atom, 1, entry] * share
+                skew = powers[region, atom, 2, entry] * share / (spread * np.sqrt(spread))
+                out[0, region, atom, entry] = spread
+                out[1, region, atom, entry] = skew if spread >= _NO_SPREAD else 0
 
 
 @kernel

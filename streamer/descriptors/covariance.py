@@ -1,16 +1,16 @@
 """Region covariances of cubes."""
 
 import math
-from functools import cache
 from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
-from streamer.arrays import Floats, Integers, Pixels
+from streamer.arrays import Floats, Pixels
 from streamer.compiled.simd import LANES
 from streamer.descriptors import pixel_features
 from streamer.descriptors.cubes import CubeDescriptor
+from streamer.descriptors.moments import cell_moments, gaussians
 from streamer.geometry.spd import SPDMatrices
 
 
@@ -59,22 +59,8 @@ class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"
             else:
                 pixel_features.appearance(frames[step], planes[level])
             if level == self.depth - 1:
-                pixel_features.cell_moments(planes, self.cell, sums[layer])
+                cell_moments(planes, self.cell, sums[layer])
         return sums
 
     def points(self, cubes: Floats) -> Floats:
-        return gaussians(cubes.sum(axis=1), self.ridge)
-
-
-def gaussians(packed: Floats, ridge: float) -> Floats:
-    """Matrices from rows of packed moments, whose last feature is 1. The rows are overwritten."""
-    packed /= packed[:, -1:].copy()
-    positions = _positions_in_triangle(math.isqrt(2 * packed.shape[1]))
-    packed[:, positions.diagonal()] += ridge
-    return packed.take(positions, axis=1)
-
-
-@cache
-def _positions_in_triangle(d: int) -> Integers:
-    low, high = np.sort(np.indices((d, d)), axis=0)
-    return high * (high + 1) // 2 + low  # type: ignore[no-any-return]
+        return gaussians(cubes.sum(axis=1) if self.layers > 1 else cubes[:, 0], self.ridge)

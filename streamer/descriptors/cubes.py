@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from streamer.arrays import Floats, Pixels
+from streamer.compiled import kernel
 from streamer.geometry import Points
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=256)]
@@ -111,10 +112,29 @@ class CubeStream:
 
 
 def sums_of_squares(cells: Floats, side: int) -> Floats:
-    """The sums over every square of `side` × `side` cells."""
-    for _ in "rows", "columns":
-        count = cells.shape[1] - side + 1
-        cells = sum((cells[:, i : i + count] for i in range(1, side)), cells[:, :count]).swapaxes(
-            1, 2
-        )
-    return cells
+    """The sums over every square of `side` × `side` cells, of (layers, rows, columns, length)."""
+    if side == 1:
+        return cells
+    layers, rows, columns, length = cells.shape
+    out = np.empty((layers, rows - side + 1, columns - side + 1, length), cells.dtype)
+    _sum_squares(np.ascontiguousarray(cells), out)
+    return out
+
+
+@kernel
+def _sum_squares(cells: Floats, out: Floats) -> None:
+    layers, rows, columns, length = out.shape
+    side = cells.shape[1] - rows + 1
+    zero = cells.dtype.type(0)
+    band = np.empty(cells.shape[2] * length, cells.dtype)
+    lines, out_lines = cells.reshape(layers, -1, len(band)), out.reshape(layers, rows, -1)
+    for layer in range(layers):
+        for row in range(rows):
+            for down in range(side):
+                for entry in range(len(band)):
+                    band[entry] = lines[layer, row + down, entry] + (band[entry] if down else zero)
+            line = out_lines[layer, row]
+            for across in range(side):
+                shifted = band[across * length :]
+                for entry in range(columns * length):
+                    line[entry] = shifted[entry] + (line[entry] if across else zero)

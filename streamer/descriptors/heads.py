@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 
 from streamer.arrays import Floats, Pixels
-from streamer.descriptors.covariance import gaussians
 from streamer.descriptors.cubes import sums_of_squares
-from streamer.descriptors.pixel_features import cell_moments
+from streamer.descriptors.moments import cell_moments, gaussians
 
 
 def _offset_gaussians() -> list[tuple[Floats, Floats]]:
@@ -52,6 +51,4 @@ def head_covariances(crops: list[Pixels], cell: int, block: int, ridge: float) -
     for crop, out in zip(crops, sums, strict=True):
         cell_moments(head_features(crop)[None], cell, out)
     blocks = sums_of_squares(sums, block)
-    return gaussians(blocks.reshape(-1, blocks.shape[-1]).copy(), ridge).reshape(
-        *blocks.shape[:3], 14, 14
-    )
+    return gaussians(blocks.reshape(-1, blocks.shape[-1]), ridge).reshape(*blocks.shape[:3], 14, 14)

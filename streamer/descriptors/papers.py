@@ -9,12 +9,11 @@ import numpy as np
 
 from streamer.arrays import Floats, Pixels
 from streamer.compiled.simd import LANES
-from streamer.descriptors.covariance import gaussians
 from streamer.descriptors.cubes import CubeDescriptor
 from streamer.descriptors.heads import OFFSET_GAUSSIANS
 from streamer.descriptors.lbp_kernels import BINS
 from streamer.descriptors.lbp_top import LbpTop
-from streamer.descriptors.pixel_features import cell_moments
+from streamer.descriptors.moments import cell_moments, gaussians
 from streamer.geometry.spd import SPDMatrices
 from streamer.geometry.symmetric import of_eigenvalues
 

@@ -1,4 +1,4 @@
-"""Per-pixel features of appearance and of motion, and their second moments per cell.
+"""Per-pixel features of appearance and of motion.
 
 Features are written as planes of shape (features, height, stride), where the stride is the width
 rounded up to whole lanes. They are scaled to be of order 1, and compressed by a square root so
@@ -221,34 +221,3 @@ def motion(earlier: Floats, later: Floats, width: int, seconds: float, out: Floa
             )
             for feature in range(MOTION_FEATURES):
                 store(out, (feature, row, column), features[feature])
-
-
-@kernel
-def cell_moments(features: Floats, cell: int, out: Floats) -> None:
-    """Σ ooᵀ per cell over features (depth, d, height, stride), as packed lower triangles."""
-    depth, d, _, stride = features.shape
-    rows, columns, pairs = out.shape
-    strip = np.empty((d, depth * cell, LANES), np.float32)
-    column_sums = np.empty((pairs, stride), np.float32)
-    for row in range(rows):
-        for x in range(0, columns * cell, LANES):
-            for i in range(d):
-                for t in range(depth):
-                    for y in range(cell):
-                        store(
-                            strip, (i, t * cell + y, 0), load(features, (t, i, row * cell + y, x))
-                        )
-            pair = 0
-            for i in range(d):
-                for j in range(i + 1):
-                    moment = splat(0, strip)
-                    for line in range(depth * cell):
-                        moment += load(strip, (i, line, 0)) * load(strip, (j, line, 0))
-                    store(column_sums, (pair, x), moment)
-                    pair += 1
-        for column in range(columns):
-            for pair in range(pairs):
-                out[row, column, pair] = 0
-            for x in range(column * cell, (column + 1) * cell):
-                for pair in range(pairs):
-                    out[row, column, pair] += column_sums[pair, x]

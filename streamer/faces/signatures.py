@@ -66,12 +66,11 @@ class Patterns(msgspec.Struct, frozen=True, dict=True, tag="patterns"):
         """A row for each set of templates."""
         flat_centre, span_centre = self._centres
         codes = np.empty((len(sets), flat_centre.size + span_centre.size), np.float32)
-        means, spans = codes[:, : flat_centre.size], codes[:, flat_centre.size :]
-        for mean, templates in zip(means, sets, strict=True):
-            mean[:] = unit(templates - flat_centre).mean(axis=0).ravel()  # blocks count the same
-        spans[:] = self._span_codes(sets) - span_centre
-        for part, share in (means, 1 - _SUBSPACE_SHARE), (spans, _SUBSPACE_SHARE):
-            unit(part)[:] *= share**0.5
+        spans = unit(self._span_codes(sets) - span_centre)
+        codes[:, flat_centre.size :] = spans * _SUBSPACE_SHARE**0.5
+        for code, templates in zip(codes, sets, strict=True):
+            blocks = unit(templates - flat_centre).sum(axis=0)  # each block counts the same
+            code[: flat_centre.size] = unit(blocks.ravel()) * (1 - _SUBSPACE_SHARE) ** 0.5
         return codes
 
     @cached_property

@@ -165,7 +165,9 @@ class FlatMetric(Metric[P]):
         left, right = self.coordinates(points), self.coordinates(atoms)
         centre = right.mean(axis=0)  # the expansion cancels less about the data than about zero
         left, right = left - centre, right - centre
-        squared = left @ (-2 * right.T) + np.vecdot(right, right) + np.vecdot(left, left)[:, None]
+        squared = left @ (-2 * right.T)
+        squared += np.vecdot(right, right)
+        squared += np.vecdot(left, left)[:, None]
         return np.maximum(squared, 0, out=squared)  # type: ignore[no-any-return]
 
     def accurate_squared_distances(self, points: P, atoms: P) -> Floats:

@@ -13,7 +13,7 @@ def rbf_loss(vectors: Floats, labels: Integers, groups: Integers) -> float:
     """The held-out log loss of kernel ridge regression with exp(−δ²/mean δ²): lower is better."""
     centred = vectors - vectors.mean(axis=0)
     lengths = np.vecdot(centred, centred)
-    squared = lengths[:, None] + lengths - 2 * centred @ centred.T
+    squared = lengths[:, None] + lengths - 2 * (centred @ centred.T)
     system = np.exp(-squared / (squared.mean() or 1), dtype=np.float64) + 0.01 * np.eye(len(labels))
     targets = np.eye(labels.max() + 1)[labels] - 1 / (labels.max() + 1)
     folds = grouped_folds(labels, groups, fitting_fold_count(labels, groups, 5))

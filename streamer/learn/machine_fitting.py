@@ -72,7 +72,7 @@ def one_against_rest(gram: Floats, labels: Integers, n_classes: int, c: float) -
         if len(np.unique(members := labels == label)) == 1:
             bias[label] = 1 if members[0] else -1
             continue
-        machine = SVC(C=c, kernel="precomputed").fit(gram, members)
+        machine = SVC(C=c, kernel="precomputed", gamma=1).fit(gram, members)
         weights[label, machine.support_], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
     return LinearClassifier(weights / 2, bias / 2, {})
 

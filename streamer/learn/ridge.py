@@ -20,6 +20,8 @@ from streamer.learn.linear import LinearClassifier
 SHARD = 2500
 """About this many examples have their codes in memory at once."""
 
+_TUNING_SHARD = 1500
+"""Settings are chosen on at most about this many, since each try costs their number cubed."""
 _SWEEPS = 4
 _LEAST_VARIANCE = 0.05
 """A block of unit codes that varies less than this is not stretched any further."""
@@ -82,13 +84,19 @@ class _Trial(NamedTuple):
         return len(gains) >= 10 and gains.mean() > gains.std(ddof=1) / math.sqrt(len(gains))
 
 
-class _Problem:
+class _Problem(NamedTuple):
     """The examples of one shard, with the Gram matrix of each block of their centred codes."""
 
-    def __init__(self, codes: Floats, examples: Examples, blocks: list[Block]) -> None:
-        parts = np.split(codes, np.cumsum([block.length for block in blocks])[:-1], axis=1)
-        self.examples = examples
-        self.grams = [part @ part.T for part in parts]
+    examples: Examples
+    grams: list[Floats]
+
+    @classmethod
+    def of(cls, codes: Floats, examples: Examples, blocks: list[Block]) -> Self:
+        parts = np.hsplit(codes, np.cumsum([block.length for block in blocks])[:-1])
+        return cls(examples, [part @ part.T for part in parts])
+
+    def part(self, index: Integers) -> Self:
+        return type(self)(self.examples[index], [gram[np.ix_(index, index)] for gram in self.grams])
 
     def inverse(self, block_scales: Floats, penalties: Floats) -> Floats:
         # The added 1 is a constant feature: the intercept.
@@ -119,19 +127,22 @@ class _Fit:
         self._example_weights = examples.balanced_weights
 
     def run(self) -> LinearClassifier:
-        first, *others = _shards(self._examples)
+        first, *others = _shards(self._examples, SHARD)
         codes = self._encode(first)
         self._centre = codes.mean(axis=0)
         codes -= self._centre
-        problem = _Problem(codes, self._examples[first], self._blocks)
+        problem = _Problem.of(codes, self._examples[first], self._blocks)
         variances = [np.trace(gram) / len(gram) for gram in problem.grams]
         self._variances = np.maximum(variances, _LEAST_VARIANCE)
-        settings, calibration = self._tune(problem, first)
+        some, *spared = _shards(problem.examples, _TUNING_SHARD)
+        settings, calibration = self._tune(problem.part(some), first[some])
 
         self._weights = np.zeros((self._targets.shape[1], codes.shape[1]), np.float32)
         self._bias = np.zeros(len(self._weights))
         self._duals = np.zeros_like(self._targets)
         inverses = {0: self._inverse(problem, first, settings)}
+        if spared and not others and (trial := self._trial(problem, first, settings, inverses[0])):
+            calibration = trial.calibration
         if not others:
             self._improve(first, codes, inverses[0], settings)
         del codes
@@ -141,10 +152,10 @@ class _Fit:
                 codes = self._encode(shard)
                 codes -= self._centre
                 if number not in inverses:
-                    part = _Problem(codes, self._examples[shard], self._blocks)
+                    part = _Problem.of(codes, self._examples[shard], self._blocks)
                     inverses[number] = self._inverse(part, shard, settings).astype(np.float32)
                 if sweep == number == 0:  # every other shard has been learned, and this one not
-                    trial = self._trial(problem, first, settings, self._outputs(codes))
+                    trial = self._trial(problem, first, settings, inverses[0], self._outputs(codes))
                     calibration = trial.calibration if trial else calibration
                 self._improve(shard, codes, inverses[number], settings)
                 del codes
@@ -169,7 +180,12 @@ class _Fit:
         return best.settings, best.calibration
 
     def _trial(
-        self, problem: _Problem, shard: Integers, settings: _Settings, known: Floats | float = 0
+        self,
+        problem: _Problem,
+        shard: Integers,
+        settings: _Settings,
+        inverse: Floats | None = None,
+        known: Floats | float = 0,
     ) -> _Trial | None:
         """Cross-validate within a shard. None if no class is in two groups."""
         examples, targets = problem.examples, self._targets[shard]
@@ -181,7 +197,7 @@ class _Fit:
         tested = examples[testable]
         if len(np.unique(tested.labels)) < 2:
             return None
-        inverse = self._inverse(problem, shard, settings)
+        inverse = self._inverse(problem, shard, settings) if inverse is None else inverse
         outputs = (targets - held_out_errors(inverse, targets - known, folds))[testable]
         _, groups = np.unique(tested.groups, return_inverse=True)
         weights = tested.balanced_weights * (groups.max() + 1) / len(groups)
@@ -200,9 +216,8 @@ class _Fit:
     ) -> None:
         """Solve exactly for one shard's dual variables, with all others held."""
         penalties = settings.ridge / self._example_weights[shard, None]
-        change = inverse @ (
-            self._targets[shard] - self._outputs(codes) - penalties * self._duals[shard]
-        )
+        outputs = self._outputs(codes) if self._duals.any() else 0
+        change = inverse @ (self._targets[shard] - outputs - penalties * self._duals[shard])
         self._duals[shard] += change
         lengths = [block.length for block in self._blocks]
         scales = np.repeat(settings.weights / self._variances, lengths).astype(np.float32)
@@ -210,10 +225,10 @@ class _Fit:
         self._bias += change.sum(axis=0)
 
 
-def _shards(examples: Examples) -> list[Integers]:
+def _shards(examples: Examples, size: int) -> list[Integers]:
     """Whole groups together where they are small enough, and every class in every shard."""
-    count = math.ceil(len(examples.labels) / SHARD)
-    too_large = np.bincount(examples.groups)[examples.groups] > SHARD / 5
+    count = math.ceil(len(examples.labels) / size)
+    too_large = np.bincount(examples.groups)[examples.groups] > size / 5
     units = np.where(too_large, examples.groups.max() + 1 + examples.items, examples.groups)
     shard_of = grouped_folds(examples.labels, units, count)
     return [np.flatnonzero(shard_of == shard) for shard in range(shard_of.max() + 1)]

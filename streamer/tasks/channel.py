@@ -1,6 +1,7 @@
 """A channel: one view of the footage, described as points and coded against a codebook."""
 
 import math
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -43,7 +44,7 @@ class Channel:
         self._metric = _coding_metric(spec)
         atoms = self._metric.space(codebook.atoms)
         self._coder = spec.coder.coder(self._metric, atoms, codebook.reference)
-        self._region_of_cube = region_of_cell(spec.grid, spec.regions)
+        self._grid = spec.grid
         self.n_regions = spec.regions[0] * spec.regions[1]
 
     @classmethod
@@ -61,8 +62,7 @@ class Channel:
     def summarise(self, array: Floats) -> Summary:
         """From the points of one hop, as `PointStream` gives them."""
         points: Points = self._metric.space(_projected(array, self.codebook.projection))
-        regions = np.resize(self._region_of_cube, len(points))
-        members = (regions == np.arange(self.n_regions)[:, None]).astype(np.float32)
+        regions, members = _membership(self._grid, self.spec.regions, len(points))
         profile_sums = np.column_stack([members @ points.vectors, members.sum(axis=1)])
         return Summary(self._coder.sums(points, regions, self.n_regions), profile_sums)
 
@@ -85,6 +85,15 @@ def region_of_cell(grid: tuple[int, ...], regions: tuple[int, int]) -> Integers:
     pairs = zip(grid, regions, strict=True)
     rows, columns = ((2 * np.arange(cells) + 1) * parts // (2 * cells) for cells, parts in pairs)
     return (rows[:, None] * regions[1] + columns).ravel()
+
+
+@cache
+def _membership(
+    grid: tuple[int, int], regions: tuple[int, int], count: int
+) -> tuple[Integers, Floats]:
+    """The region of each of the points of some whole grids: as a number, and as a column."""
+    numbers = np.resize(region_of_cell(grid, regions), count)
+    return numbers, (numbers == np.arange(regions[0] * regions[1])[:, None]).astype(np.float32)
 
 
 def _projected(points: Floats, projection: Floats | None) -> Floats:

@@ -1,0 +1,86 @@
+"""The face crops of all labelled items, found once and kept on disk."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from streamer.arrays import Pixels, batched
+from streamer.batch.dataset import Item
+from streamer.batch.portraits import Framing
+from streamer.batch.progress import Progress
+from streamer.batch.spool import Spool
+from streamer.batch.workers import Workers
+from streamer.faces.detection import detector
+from streamer.faces.signatures import Signature
+from streamer.learn.report import Verdict
+from streamer.tasks.face import FaceLabeller, FaceRecipe, face_crop
+from streamer.tasks.pose import (
+    Head,
+    PoseLabeller,
+    PoseRecipe,
+    head_crop,
+)
+from streamer.tasks.sightings import Sighting
+
+log = logging.getLogger(__name__)
+
+
+def _flawless_head(sighting: Sighting) -> tuple[Pixels, None]:
+    return head_crop(sighting), None
+
+
+def framing(recipe: FaceRecipe | PoseRecipe, signature: Signature | None, cropped: bool) -> Framing:
+    if not cropped:
+        detector()  # fetched once, here, or refused before any work
+    cut = partial(face_crop, signature) if signature else _flawless_head
+    return Framing(recipe, cut, cropped, identifying=signature is not None)
+
+
+class Cropped:
+    """The readable items and their crops, kept on disk. One with no usable face has no windows."""
+
+    def __init__(
+        self, items: list[Item], framing: Framing, workers: Workers, progress: Progress
+    ) -> None:
+        self.items: list[Item] = []
+        self.cropped = framing.cropped
+        self._spool = Spool()
+        self._windows = []
+        with progress.stage("Finding faces", len(items)) as advance:
+            for item, found in zip(items, workers.map(framing.portraits, items), strict=True):
+                for fault in found.faults:
+                    progress.fault(fault)
+                for reason in found.skipped:
+                    log.warning("%s", reason)
+                if found.windows or found.skipped:
+                    self.items.append(item)
+                    self._windows.append(
+                        [list(map(self._spool.write, each)) for each in found.windows]
+                    )
+                advance(1)
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def crops(self, item: int, most: int) -> list[Pixels]:
+        """Spread evenly over the item."""
+        stored = [each for window in self._windows[item] for each in window]
+        places = np.linspace(0, len(stored) - 1, min(len(stored), most)).round().astype(int)
+        return [self._spool.read(stored[place]) for place in places]
+
+    def judge(self, labeller: FaceLabeller | PoseLabeller, numbers: Sequence[int]) -> list[Verdict]:
+        keep = labeller.signature.template if isinstance(labeller, FaceLabeller) else Head
+        windows: Iterator[list[Any]] = (
+            [keep(self._spool.read(crop)) for crop in window]
+            for number in numbers
+            for window in self._windows[number]
+        )
+        judged = chain.from_iterable(map(labeller.judge, batched(windows)))
+        return [
+            self.items[number].verdict(labeller.classes, islice(judged, len(self._windows[number])))
+            for number in numbers
+        ]
