@@ -2,18 +2,25 @@
 
 import time
 import warnings
+from functools import partial
 
 import numpy as np
-from pyriemann.geometry.base import invsqrtm
+from pymanopt.manifolds import Grassmann
+from pyriemann.classification import KNearestNeighbor
+from pyriemann.estimation import Covariances, Kernels
+from pyriemann.geometry.base import invsqrtm, logm
 from pyriemann.geometry.distance import distance
 from pyriemann.geometry.mean import gmean
-from pyriemann.geometry.tangentspace import tangent_space
+from pyriemann.geometry.tangentspace import tangent_space, upper
 from sklearn.covariance import graphical_lasso
+from sklearn.metrics import pairwise_distances
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import SVC
 
 from benchmarks.harness import best_time, header, row
 from streamer.coding import RCC, RLLC, RSC, RVLAD
 from streamer.geometry import distances, mean
-from streamer.learn import SICERP
+from streamer.learn import SICERP, CovRP, KernelSVM, KerRPRBF, NearestNeighbours, stein_kernel
 
 PEER = {"airm": "riemann", "stein": "logdet", "jeffrey": "kullback_sym", "logeuclid": "logeuclid"}
 ATOMS = 32
@@ -105,6 +112,10 @@ def compare(title, peer_seconds, our_seconds, count, unit=1e6):
     )
 
 
+def ratio(peer, ours):
+    return f"{best_time(peer, 0.05) / best_time(ours, 0.05):.1f}"
+
+
 def kernels():
     """Microseconds at 13×13 with 32 atoms: per pair for distances, else per point."""
     X, new = matrices(2000), matrices(2000, seed=1)
@@ -180,31 +191,26 @@ def sice():
 
 
 def sizes():
-    """How many times faster than pyRiemann, for distances to 4 atoms and (last column) the mean."""
-    header("d", "Points", *(f"`{metric}`" for metric in PEER), "`airm` mean")
-    for d, n in (
-        (3, 1),
-        (3, 20000),
-        (13, 1),
-        (32, 1),
-        (32, 300),
-        (64, 100),
-        (65, 40),
-        (128, 1),
-        (256, 1),
-        (256, 8),
-    ):
-        X, Y = matrices(n, d), matrices(4, d, seed=1)
-        pairs = [
-            (
-                lambda m=m, X=X, Y=Y: peer_distances(X, Y, m),
-                lambda m=m, X=X, Y=Y: distances(X, Y, m),
-            )
-            for m in PEER
-        ]
-        pairs += [(lambda X=X: gmean(X, metric="riemann"), lambda X=X: mean(X, "airm"))] * (n > 1)
-        ratios = [f"{best_time(peer, 0.05) / best_time(ours, 0.05):.1f}" for peer, ours in pairs]
-        row(d, n, *ratios, *["–"] * (n == 1))
+    """How many times faster than pyRiemann: distances to 4 atoms, and in brackets the mean."""
+    header("d", "Points", *(f"`{metric}`" for metric in PEER))
+    for d, counts in {
+        3: (1, 20000),
+        13: (1, 2, 5, 300),
+        32: (1, 300),
+        65: (40,),
+        101: (30,),
+        256: (1, 8),
+    }.items():
+        for n in counts:
+            X, Y, cells = matrices(n, d), matrices(4, d, seed=1), []
+            for metric, name in PEER.items():
+                cell = ratio(
+                    partial(peer_distances, X, Y, metric), partial(distances, X, Y, metric)
+                )
+                if n > 1:
+                    cell += f" ({ratio(partial(gmean, X, metric=name), partial(mean, X, metric))})"
+                cells.append(cell)
+            row(d, n, *cells)
     X = np.tile(matrices(10000), (148, 1, 1))
     Y = matrices(1, seed=1)
     ratios = (
@@ -213,7 +219,72 @@ def sizes():
         / once(lambda m=m: distances(X, Y, m))
         for m in PEER
     )
-    row(13, "2 GB, one atom (peer timed on a part)", *(f"{ratio:.1f}" for ratio in ratios), "–")
+    row(13, "2 GB, one atom (peer timed on a part)", *(f"{ratio:.1f}" for ratio in ratios))
 
 
-PARTS = [kernels, subspaces, sice, sizes]
+def _others(n):
+    """The rest of the public API on `n` inputs: a title, the peer's way and ours."""
+    rng, manifold = np.random.default_rng(0), Grassmann(177, 6)
+    X, labels = matrices(n), np.arange(n) % 10
+    bases = np.linalg.qr(rng.normal(size=(n, 177, 6))).Q
+    flat, vectors = bases.mT.reshape(-1, 177), rng.normal(size=(n, 100))
+    samples = rng.normal(size=(n, 13, 100))
+
+    def peer_projection():
+        overlaps = (flat @ flat[:48].T).reshape(n, 6, 8, 6)
+        return np.sqrt(np.abs(12 - 2 * np.square(overlaps).sum(axis=(1, 3))))
+
+    def peer_svm():
+        logs = upper(logm(X))
+        return OneVsRestClassifier(SVC(C=100)).fit(logs, labels).predict(upper(logm(X)))
+
+    yield (
+        "`grassmann` distances (pymanopt)",
+        lambda: [manifold.dist(a, b) for a in bases for b in bases[:8]],
+        lambda: distances(bases, bases[:8], "grassmann"),
+    )
+    yield (
+        "`projection` distances (its one product in NumPy, with no checks)",
+        peer_projection,
+        lambda: distances(bases, bases[:8], "projection"),
+    )
+    yield (
+        "`euclid` distances (scikit-learn)",
+        lambda: pairwise_distances(vectors, vectors[:8]),
+        lambda: distances(vectors, vectors[:8], "euclid"),
+    )
+    yield (
+        "`stein_kernel` (pyRiemann)",
+        lambda: np.exp(-(peer_distances(X, X[:8], "stein") ** 2)),
+        lambda: stein_kernel(X, X[:8]),
+    )
+    yield (
+        "`CovRP` (pyRiemann)",
+        lambda: Covariances().fit_transform(samples),
+        lambda: CovRP().fit_transform(samples),
+    )
+    yield (
+        "`KerRPRBF` (pyRiemann)",
+        lambda: Kernels("rbf").fit_transform(samples),
+        lambda: KerRPRBF().fit_transform(samples),
+    )
+    yield (
+        "`NearestNeighbours` (pyRiemann)",
+        lambda: KNearestNeighbor(1).fit(X[:20], labels[:20]).predict(X),
+        lambda: NearestNeighbours("airm").fit(X[:20], labels[:20]).predict(X),
+    )
+    yield (
+        "`KernelSVM` (pyRiemann, scikit-learn)",
+        peer_svm,
+        lambda: KernelSVM().fit(X, labels).predict(X),
+    )
+
+
+def others():
+    """How many times faster than the peer, on few inputs and on many."""
+    header("Work", "20", "200", "2,000")
+    for cases in zip(*map(_others, (20, 200, 2000)), strict=True):
+        row(cases[0][0], *(ratio(peer, ours) for _, peer, ours in cases))
+
+
+PARTS = [kernels, subspaces, sice, sizes, others]

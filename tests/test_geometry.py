@@ -176,3 +176,15 @@ def test_float32_strided_and_read_only_arrays_work(metric):
     assert_allclose(
         distances(awkward, X[1::2], metric), distances(X[::2], X[1::2], metric), rtol=1e-4
     )
+
+
+@pytest.mark.parametrize("metric", ["airm", "stein"])
+@pytest.mark.parametrize("n, d, spread", [(3, 4, 8), (20, 13, 5), (3, 30, 5), (3, 110, 2)])
+def test_means_converge_for_points_far_apart(metric, n, d, spread):
+    rng = np.random.default_rng(0)
+    axes = np.linalg.qr(rng.normal(size=(n, d, d))).Q
+    X = (axes * np.exp(rng.uniform(-spread, spread, (n, 1, d)))) @ axes.mT
+    whitener = np.linalg.inv(np.linalg.cholesky(mean(X, metric)))
+    values, vectors = np.linalg.eigh(whitener @ X @ whitener.T)
+    slopes = np.log(values) if metric == "airm" else (values - 1) / (values + 1)
+    assert np.abs(((vectors * slopes[:, None]) @ vectors.mT).mean(axis=0)).max() < 1e-7

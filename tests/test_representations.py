@@ -67,7 +67,7 @@ def test_sice_is_scikit_learns_graphical_lasso_on_a_ridged_covariance():
 @pytest.mark.parametrize("kind", [CovRP, InverseCovRP, SICERP, KerRPRBF, KerRPPOL])
 def test_constant_samples_work_and_bad_ones_are_named(kind):
     assert np.linalg.eigvalsh(kind().fit_transform([np.ones((4, 9), np.float32)])).min() > 0
-    with pytest.raises(ValueError, match=r"X\[1\]\[0\] holds NaN"):
+    with pytest.raises(ValueError, match=r"X\[1\] holds NaN"):
         kind().fit([SAMPLE, SAMPLE * np.nan])
     with pytest.raises(ValueError, match=r"X\[1\] has 5 features"):
         kind().fit([SAMPLE, SAMPLE[1:]])
@@ -145,5 +145,7 @@ def test_classifiers_on_a_metric(classifier):
 def test_logarithms_at_many_ridges_equal_those_of_each_matrix(kind, shape, spread):
     representation = msgspec.convert({"kind": kind}, AnyRepresentation)
     sample = np.random.default_rng(0).normal(1, spread, shape)
-    expected = svec(np.array([logm(representation.matrix(sample, ridge)) for ridge in (1e-3, 1)]))
+    expected = svec(
+        np.array([logm(representation.matrices(sample[None], ridge)[0]) for ridge in (1e-3, 1)])
+    )
     assert_allclose(representation.logarithms(sample, (1e-3, 1)), expected, atol=2e-5)

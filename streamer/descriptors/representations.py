@@ -21,10 +21,13 @@ class Representation(
     """`ridge` is relative: it is added to a matrix that has been scaled to a mean diagonal of 1."""
 
     @abstractmethod
-    def _raw(self, sample: Floats) -> Floats: ...
+    def _raw(self, samples: Floats) -> Floats: ...
 
-    def matrix(self, sample: Floats, ridge: float) -> Floats:
-        return self._unit(sample) + ridge * np.eye(len(sample))
+    def matrices(self, samples: Floats, ridge: float) -> Floats:
+        """From samples of one shape, (count, d, n)."""
+        matrices = self._unit(samples)
+        np.einsum("nii->ni", matrices)[:] += ridge
+        return matrices
 
     def logarithms(self, sample: Floats, ridges: Sequence[float]) -> Floats:
         """svec log of the matrix at each ridge, in single precision. A ridge moves no eigenvector."""
@@ -36,24 +39,30 @@ class Representation(
 
     def _spectrum(self, sample: Floats) -> tuple[Floats, Floats]:
         """Of the matrix with no ridge. Eigenvalues of zero may be left out."""
-        values, vectors = np.linalg.eigh(self._unit(sample))
+        values, vectors = np.linalg.eigh(self._unit(sample[None])[0])
         return np.maximum(values, 0), vectors
 
-    def _unit(self, sample: Floats) -> Floats:
-        raw = self._raw(sample)
-        return raw / (np.trace(raw) / len(raw) or 1)
+    def _unit(self, samples: Floats) -> Floats:
+        raw = self._raw(samples)
+        scales = np.einsum("nii->n", raw) / raw.shape[1]
+        raw *= 1 / np.where(scales, scales, 1)[:, None, None]
+        return raw
+
+
+def _centred(samples: Floats) -> Floats:
+    return samples - np.einsum("...n->...", samples)[..., None] / samples.shape[-1]  # type: ignore[no-any-return]
 
 
 class Covariance(Representation, frozen=True, tag="cov"):
-    def _raw(self, sample: Floats) -> Floats:
-        centred = sample - sample.mean(axis=1, keepdims=True)
-        return centred @ centred.T  # type: ignore[no-any-return]
+    def _raw(self, samples: Floats) -> Floats:
+        centred = _centred(samples)
+        return centred @ centred.mT
 
     def _spectrum(self, sample: Floats) -> tuple[Floats, Floats]:
         d, n = sample.shape
         if n >= d:
             return super()._spectrum(sample)
-        centred = sample - sample.mean(axis=1, keepdims=True)
+        centred = _centred(sample)
         values, mixtures = np.linalg.eigh(centred.T @ centred)  # the same values, at less cost
         kept = values > 1e-12 * values[-1]
         values, mixtures = values[kept], mixtures[:, kept]
@@ -61,8 +70,8 @@ class Covariance(Representation, frozen=True, tag="cov"):
 
 
 class InverseCovariance(Covariance, frozen=True, tag="inverse-cov"):
-    def matrix(self, sample: Floats, ridge: float) -> Floats:
-        return symmetric.inverses(super().matrix(sample, ridge)[None])[0]  # type: ignore[no-any-return]
+    def matrices(self, samples: Floats, ridge: float) -> Floats:
+        return symmetric.inverses(super().matrices(samples, ridge))
 
     def logarithms(self, sample: Floats, ridges: Sequence[float]) -> Floats:
         return -super().logarithms(sample, ridges)
@@ -73,11 +82,13 @@ class Sice(Covariance, frozen=True, tag="sice"):
 
     tolerance: Annotated[float, msgspec.Meta(gt=0, le=0.1)] = 1e-6
 
-    def matrix(self, sample: Floats, ridge: float) -> Floats:
-        return sparse_inverse(self._unit(sample), float(ridge), self.tolerance)
+    def matrices(self, samples: Floats, ridge: float) -> Floats:
+        return np.stack(
+            [sparse_inverse(each, float(ridge), self.tolerance) for each in self._unit(samples)]
+        )
 
     def logarithms(self, sample: Floats, ridges: Sequence[float]) -> Floats:
-        matrices = np.stack([self.matrix(sample, ridge) for ridge in ridges])
+        matrices = np.concatenate([self.matrices(sample[None], ridge) for ridge in ridges])
         return symmetric.svec(symmetric.logarithms(matrices)).astype(np.float32)
 
 
@@ -85,30 +96,31 @@ class _Kernel(Representation, frozen=True):
     standardise: bool = False
     """Centre each feature and scale it to unit length first."""
 
-    def _products(self, sample: Floats) -> Floats:
+    def _products(self, samples: Floats) -> Floats:
         if self.standardise:
-            sample = sample - sample.mean(axis=1, keepdims=True)
-            sample /= np.maximum(np.linalg.norm(sample, axis=1, keepdims=True), 1e-12)
-        return sample @ sample.T
+            samples = _centred(samples)
+            samples /= np.maximum(np.linalg.norm(samples, axis=2, keepdims=True), 1e-12)
+        return samples @ samples.mT
 
 
 class RbfKernel(_Kernel, frozen=True, tag="rbf"):
     width: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 1.0
     """σ, in mean distances between the features."""
 
-    def _raw(self, sample: Floats) -> Floats:
-        products = self._products(sample if self.standardise else sample - sample.mean(axis=0))
-        squared = np.maximum(products.diagonal()[:, None] + products.diagonal() - 2 * products, 0)
-        sigma = self.width * np.sqrt(squared).mean() or 1
-        return np.exp(-squared / (2 * sigma**2))  # type: ignore[no-any-return]
+    def _raw(self, samples: Floats) -> Floats:
+        products = self._products(samples if self.standardise else _centred(samples.mT).mT)
+        lengths = products.diagonal(0, 1, 2)
+        squared = np.maximum(lengths[:, :, None] + lengths[:, None] - 2 * products, 0)
+        sigmas = self.width * np.sqrt(squared).mean(axis=(1, 2), keepdims=True)
+        return np.exp(squared * (-0.5 / np.where(sigmas, sigmas, 1) ** 2))  # type: ignore[no-any-return]
 
 
 class PolynomialKernel(_Kernel, frozen=True, tag="pol"):
     standardise: bool = True
     degree: Annotated[int, msgspec.Meta(ge=1, le=10)] = 3
 
-    def _raw(self, sample: Floats) -> Floats:
-        products = self._products(sample)
+    def _raw(self, samples: Floats) -> Floats:
+        products = self._products(samples)
         return products * (1 + products) ** (self.degree - 1)  # type: ignore[no-any-return]
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+import scipy
 
 from streamer.arrays import Floats, Integers
 from streamer.geometry import lane_differences, lane_factors, lane_spectra, symmetric
@@ -14,7 +15,6 @@ from streamer.geometry.metric import (
     MEAN_TOLERANCE,
     MOST_MEAN_STEPS,
     FlatMetric,
-    IterativeMetric,
     Metric,
     Points,
     first_failing,
@@ -67,10 +67,6 @@ class SPDMatrices(Points):
         return symmetric.cholesky_factors(self.array, inverted=True)
 
     @cached_property
-    def roots(self) -> Floats:
-        return of_eigenvalues(lambda values: symmetric.floored(values) ** 0.5, self.array)
-
-    @cached_property
     def inverse_roots(self) -> Floats:
         return of_eigenvalues(lambda values: symmetric.floored(values) ** -0.5, self.array)
 
@@ -121,7 +117,6 @@ class _SpectralMetric(Metric[SPDMatrices]):
     ) -> Floats:
         if symmetric.suits_lanes(len(bases), matrices):
             epsilon = symmetric.epsilon(matrices)
-            whiteners, matrices = np.ascontiguousarray(whiteners), np.ascontiguousarray(matrices)
             return lane_differences.differences(
                 whiteners, matrices, bases, targets, self._number, epsilon
             )
@@ -147,9 +142,52 @@ class _SpectralMetric(Metric[SPDMatrices]):
         return squared
 
 
-class AffineInvariant(_SpectralMetric):
+class _DescendedMetric(_SpectralMetric):
+    """A metric whose mean is found by gradient descent, with Barzilai and Borwein's steps."""
+
+    _longest_step: ClassVar[float]
+
+    @abstractmethod
+    def _descent(
+        self, points: SPDMatrices, index: Integers, frames: Floats
+    ) -> tuple[Floats, Floats]:
+        """At each FFᵀ, in its frame F: the way down, and a step along it that is always safe."""
+
+    def means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
+        start = Jeffrey().means(points, index, count)
+        if np.bincount(index).max() <= 2:  # the midpoint is the same under all three metrics
+            return start
+        frames, before = start.factors, None
+        for _ in range(MOST_MEAN_STEPS):
+            pulls, steps = self._descent(points, index, frames)
+            if before is not None:
+                moves, earlier_pulls = before
+                curvatures = np.vecdot(moves, earlier_pulls - pulls) / (
+                    np.vecdot(moves, moves) + 1e-300
+                )
+                bold = 1 / np.maximum(curvatures, 1 / self._longest_step)
+                steps = np.maximum(
+                    steps, np.minimum(bold, 1 / (np.linalg.norm(pulls, axis=1) + 1e-300))
+                )
+            before = steps[:, None] * pulls, pulls
+            frames = _moved(frames, before[0])
+            if (np.linalg.norm(before[0], axis=1) <= MEAN_TOLERANCE).all():
+                break
+        return SPDMatrices(frames @ frames.mT)
+
+
+def _moved(frames: Floats, tangents: Floats) -> Floats:
+    """Along geodesics. A frame is carried in parallel, so tangents before and after compare."""
+    halves = symmetric.unsvec(tangents / 2, frames.shape[1])
+    if np.linalg.norm(tangents, axis=1).max() < 0.1:  # the next step mends what the series lacks
+        return frames + frames @ (halves + halves @ halves / 2)  # type: ignore[no-any-return]
+    return frames @ of_eigenvalues(np.exp, halves)
+
+
+class AffineInvariant(_DescendedMetric):
     name = "airm"
     _number = lane_differences.AIRM
+    _longest_step = 1
 
     @staticmethod
     def _heading(log_eigenvalues: Floats) -> Floats:
@@ -197,46 +235,52 @@ class AffineInvariant(_SpectralMetric):
             squared[i, j] = self._paired(points, atoms, i, j)
         return row_minima(squared, count)
 
-    def means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
-        """Gradient descent from the log-Euclidean mean, with Barzilai and Borwein's steps."""
-        current, before = LogEuclid().means(points, index, count), None
-        for _ in range(MOST_MEAN_STEPS):
-            pulls, steps = self._descent(points, index, current)
-            if before is not None:
-                curvatures = np.vecdot(before[0], before[1] - pulls) / (
-                    np.vecdot(before[0], before[0]) + 1e-300
-                )
-                steps = np.maximum(steps, 1 / np.maximum(curvatures, 1))
-            before = steps[:, None] * pulls, pulls
-            current = _moved(current, before[0])
-            if (np.vecdot(pulls, pulls) <= MEAN_TOLERANCE**2).all():
-                break
-        return current
-
     def improved_means(
         self, points: SPDMatrices, index: Integers, current: SPDMatrices
     ) -> SPDMatrices:
-        pulls, steps = self._descent(points, index, current)
-        return _moved(current, steps[:, None] * pulls)
+        pulls, steps = self._descent(points, index, current.factors)
+        frames = _moved(current.factors, steps[:, None] * pulls)
+        return SPDMatrices(frames @ frames.mT)
 
     def _descent(
-        self, points: SPDMatrices, index: Integers, current: SPDMatrices
+        self, points: SPDMatrices, index: Integers, frames: Floats
     ) -> tuple[Floats, Floats]:
-        """Each group's mean tangent, and a step along it that is safe for any spread."""
-        tangents = self.differences(points, current, index)
+        whiteners = np.linalg.inv(frames)
+        if not symmetric.suits_lanes(len(points), points.array):
+            return _newton_steps(whiteners[index] @ points.factors, index), np.ones(len(frames))
+        tangents = self._differences(whiteners, points.array, index, np.arange(len(points)))
         spread = np.maximum(np.sqrt(np.vecdot(tangents, tangents) / 2), 1e-8)  # ≥ ½ log cond(W)
-        steps = 2 / (1 + group_means(spread / np.tanh(spread), index, len(current)))
-        return group_means(tangents, index, len(current)), steps
+        steps = 2 / (1 + group_means(spread / np.tanh(spread), index, len(frames)))
+        return group_means(tangents, index, len(frames)), steps
 
 
-def _moved(points: SPDMatrices, tangents: Floats) -> SPDMatrices:
-    whitened = of_eigenvalues(np.exp, symmetric.unsvec(tangents, points.array.shape[1]))
-    return SPDMatrices(symmetrised(_sandwich(points.roots, whitened)))
+def _newton_steps(factors: Floats, index: Integers) -> Floats:
+    """Towards each group's affine-invariant mean, from the identity. The points are `factors`·`factors`ᵀ.
+
+    Where eigenvectors are dear, they are worth using again: they diagonalise each point's Hessian.
+    """
+    values, vectors = np.linalg.eigh(factors @ factors.mT)
+    logs, count = np.log(symmetric.floored(values)), index.max() + 1
+    pulls = group_means((vectors * logs[:, None]) @ vectors.mT, index, count)
+    vectors, halves = vectors.astype(np.float32), logs.astype(np.float32) / 2
+    gaps = np.abs(halves[:, :, None] - halves[:, None]) + 1e-6
+    curvatures = gaps / np.tanh(gaps)
+
+    def hessian(flat: Floats) -> Floats:
+        turned = vectors.mT @ flat.reshape(pulls.shape)[index] @ vectors
+        return group_means(vectors @ (turned * curvatures) @ vectors.mT, index, count).ravel()
+
+    operator = scipy.sparse.linalg.LinearOperator((pulls.size,) * 2, hessian, dtype=np.float32)
+    steps, _ = scipy.sparse.linalg.cg(
+        operator, pulls.ravel().astype(np.float32), rtol=2e-3, atol=MEAN_TOLERANCE / 10, maxiter=20
+    )
+    return svec(steps.reshape(pulls.shape).astype(factors.dtype))
 
 
-class Stein(_SpectralMetric, IterativeMetric[SPDMatrices]):
+class Stein(_DescendedMetric):
     name = "stein"
     _number = lane_differences.STEIN
+    _longest_step = 1e4
 
     @staticmethod
     def _heading(log_eigenvalues: Floats) -> Floats:
@@ -252,14 +296,23 @@ class Stein(_SpectralMetric, IterativeMetric[SPDMatrices]):
         squared -= atoms.log_determinants / 2 + points.array.shape[1] * math.log(2)
         return np.maximum(squared, 0, out=squared)
 
-    def rough_means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
-        return LogEuclid().means(points, index, count)
-
     def improved_means(
         self, points: SPDMatrices, index: Integers, current: SPDMatrices
     ) -> SPDMatrices:
-        inverse_sums = symmetric.inverses(points.array + current.array[index])
-        return SPDMatrices(symmetric.inverses(2 * group_means(inverse_sums, index, len(current))))
+        return SPDMatrices(symmetric.inverses(self._precisions(points, index, current.array)))
+
+    def _descent(
+        self, points: SPDMatrices, index: Integers, frames: Floats
+    ) -> tuple[Floats, Floats]:
+        whitened = frames.mT @ self._precisions(points, index, frames @ frames.mT) @ frames
+        return 2 * svec(np.eye(frames.shape[1]) - whitened), np.ones(len(frames))
+
+    @staticmethod
+    def _precisions(points: SPDMatrices, index: Integers, centres: Floats) -> Floats:
+        """Each group's mean of (½(X + D))⁻¹, which at its mean is D⁻¹."""
+        return 2 * group_means(
+            symmetric.inverses(points.array + centres[index]), index, len(centres)
+        )
 
 
 class Jeffrey(_SpectralMetric):
@@ -282,8 +335,11 @@ class Jeffrey(_SpectralMetric):
 
     def means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
         precisions = SPDMatrices(group_means(points.inverses, index, count))
-        middle = SPDMatrices(_sandwich(precisions.roots, group_means(points.array, index, count)))
-        return SPDMatrices(symmetrised(_sandwich(precisions.inverse_roots, middle.roots)))
+        factors, whiteners = precisions.factors, precisions.inverse_factors
+        middle = factors.mT @ group_means(points.array, index, count) @ factors
+        values, vectors = np.linalg.eigh(middle)
+        frames = whiteners.mT @ (vectors * symmetric.floored(values)[:, None] ** 0.25)
+        return SPDMatrices(frames @ frames.mT)
 
 
 class LogEuclid(FlatMetric[SPDMatrices]):
@@ -294,4 +350,5 @@ class LogEuclid(FlatMetric[SPDMatrices]):
         return points.vectors
 
     def from_coordinates(self, vectors: Floats, like: SPDMatrices) -> SPDMatrices:
-        return SPDMatrices(of_eigenvalues(np.exp, symmetric.unsvec(vectors, like.array.shape[1])))
+        logarithms = symmetric.unsvec(vectors, like.array.shape[1])
+        return SPDMatrices(symmetrised(of_eigenvalues(np.exp, logarithms)))

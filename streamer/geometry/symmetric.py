@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 import scipy
@@ -14,7 +15,7 @@ from streamer.geometry import lane_factors, lane_spectra
 def suits_lanes(count: int, matrices: Floats) -> bool:
     """Sixteen interleaved matrices must fit the cache, and enough lanes must be in use."""
     d = matrices.shape[-1]
-    return d <= 64 and count >= d // 4  # type: ignore[no-any-return]
+    return d <= 100 and count >= d // 4  # type: ignore[no-any-return]
 
 
 def epsilon(matrices: Floats) -> float:
@@ -37,11 +38,13 @@ def svec(matrices: Floats) -> Floats:
 
 
 def unsvec(vectors: Floats, d: int) -> Floats:
-    rows, columns = np.triu_indices(d)
-    matrices = np.empty((len(vectors), d, d), vectors.dtype)
-    matrices[:, rows, columns] = vectors / _triangle(d, vectors.dtype)[1]
-    matrices[:, columns, rows] = matrices[:, rows, columns]
-    return matrices
+    return (vectors / _triangle(d, vectors.dtype)[1]).take(_places_in_triangle(d), axis=1)
+
+
+@cache
+def _places_in_triangle(d: int) -> Integers:
+    low, high = np.sort(np.indices((d, d)), axis=0)
+    return low * (2 * d - low - 1) // 2 + high  # type: ignore[no-any-return]
 
 
 def symmetrised(matrices: Floats) -> Floats:
@@ -49,9 +52,9 @@ def symmetrised(matrices: Floats) -> Floats:
 
 
 def of_eigenvalues(function: Callable[[Floats], Floats], matrices: Floats) -> Floats:
-    """A matrix function, by LAPACK."""
+    """A matrix function, by LAPACK. The result is symmetric only to rounding."""
     values, vectors = np.linalg.eigh(matrices)
-    return symmetrised((vectors * function(values)[:, None, :]) @ vectors.mT)
+    return (vectors * function(values)[:, None, :]) @ vectors.mT  # type: ignore[no-any-return]
 
 
 def floored(eigenvalues: Floats) -> Floats:
@@ -62,41 +65,46 @@ def floored(eigenvalues: Floats) -> Floats:
 def logarithms(matrices: Floats) -> Floats:
     if suits_lanes(len(matrices), matrices):
         return lane_spectra.logarithms(matrices, epsilon(matrices))
-    return of_eigenvalues(lambda values: np.log(floored(values)), matrices)
+    values, vectors = np.linalg.eigh(matrices)
+    logs = np.log(floored(values))
+    vectors *= np.sqrt(logs - logs[:, :1])[:, None]  # shifted, so that the product is a square
+    products = vectors @ vectors.mT
+    np.einsum("nii->ni", products)[:] += logs[:, :1]
+    return products  # type: ignore[no-any-return]
 
 
 def inverses(matrices: Floats) -> Floats:
     if suits_lanes(len(matrices), matrices):
         return lane_factors.inverses(matrices)
-    return symmetrised(np.linalg.inv(matrices))
+    whiteners = cholesky_factors(matrices, inverted=True)
+    return whiteners.mT @ whiteners
 
 
 def cholesky_factors(matrices: Floats, inverted: bool = False) -> Floats:
+    """NaN for a matrix that is not positive definite."""
     if suits_lanes(len(matrices), matrices):
         return lane_factors.cholesky_factors(matrices, inverted)
-    factors = np.linalg.cholesky(matrices)
-    if not inverted:
-        return factors
+    factors = matrices.copy()
+    # NumPy's Cholesky takes twice as long, in copying between the orders of C and Fortran.
+    factorise, invert = _lapack(factors.dtype)
+    for factor in factors:
+        if factorise(factor.T, overwrite_a=True)[1]:
+            factor[:] = np.nan
+        elif inverted:
+            invert(factor.T, overwrite_c=True)
+    return factors
 
-    return np.stack(
-        [
-            scipy.linalg.get_lapack_funcs("trtri", [factor])(factor, lower=True)[0]
-            for factor in factors
-        ]
-    )
+
+@cache
+def _lapack(dtype: np.dtype[np.floating]) -> list[Callable[..., Any]]:
+    return scipy.linalg.get_lapack_funcs(["potrf", "trtri"], dtype=dtype)  # type: ignore[no-any-return]
 
 
 def log_determinants(matrices: Floats) -> Floats:
     """NaN for a matrix that is not positive definite."""
     if suits_lanes(len(matrices), matrices):
         return lane_factors.log_determinants_of_sums(matrices, np.zeros_like(matrices[:1]))[:, 0]
-    try:
-        factors = np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        if len(matrices) == 1:
-            return np.full(1, np.nan, matrices.dtype)
-        return np.concatenate([log_determinants(matrix[None]) for matrix in matrices])
-    return 2 * np.log(np.linalg.diagonal(factors)).sum(axis=1)  # type: ignore[no-any-return]
+    return 2 * np.log(cholesky_factors(matrices).diagonal(0, 1, 2)).sum(axis=1)  # type: ignore[no-any-return]
 
 
 def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:

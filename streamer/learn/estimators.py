@@ -1,7 +1,9 @@
 """Whole-sample representations, the Stein kernels and classifiers on any metric, for scikit-learn."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -10,13 +12,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from streamer.arrays import Floats, Integers
-from streamer.descriptors.representations import RIDGES, AnyRepresentation, Representation
+from streamer.descriptors import representations
+from streamer.descriptors.representations import RIDGES
 from streamer.geometry import Points, distances, metric_named
 from streamer.geometry.spd import SPDMatrices
 from streamer.learn import stein
 from streamer.learn.choosing import rbf_loss
 from streamer.learn.machine_fitting import balanced_sample, one_against_rest
 from streamer.learn.machines import votes
+
+_STACK_ENTRIES = 1 << 15
+"""Few enough to stay in the cache."""
 
 
 def _numbered(y: ArrayLike, count: int) -> tuple[Floats, Integers]:
@@ -35,22 +41,21 @@ class _Represented(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     cross-validation, for which it needs `y`, and `groups` if some samples belong together.
     """
 
-    _kind = ""
+    _kind: ClassVar[type[representations.Representation]]
 
     def __init__(self, ridge: float | str = 0.1) -> None:
         self.ridge = ridge
 
-    def _representation(self) -> Representation:
+    def _representation(self) -> representations.Representation:
         settings = {
-            key: np.asarray(v).item() for key, v in self.get_params().items() if key != "ridge"
+            key: np.asarray(getattr(self, key)).item() for key in self._kind.__struct_fields__
         }
-        return msgspec.convert({"kind": self._kind} | settings, AnyRepresentation)  # type: ignore[no-any-return]
+        return msgspec.convert(settings, self._kind)
 
     def fit(
         self, X: Sequence[ArrayLike], y: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        samples = _samples(X)
-        self.n_features_ = len(samples[0])
+        self.n_features_ = next(_stacks(X)).shape[1]
         if self.ridge != "cv":
             if isinstance(self.ridge, str) or not 0 < self.ridge < np.inf:
                 raise ValueError(f'ridge must be positive or "cv", not {self.ridge!r}')
@@ -58,6 +63,7 @@ class _Represented(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return self
         if y is None:
             raise ValueError('ridge="cv" needs y')
+        samples = [sample for stack in _stacks(X) for sample in stack]
         labels = _numbered(y, len(samples))[1]
         some = balanced_sample(labels, 1000)
         numbers = some if groups is None else np.unique(groups, return_inverse=True)[1][some]
@@ -68,37 +74,49 @@ class _Represented(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Sequence[ArrayLike]) -> Floats:
-        check_is_fitted(self)
-        representation, samples = self._representation(), _samples(X, self.n_features_)
-        return np.stack([representation.matrix(sample, self.ridge_) for sample in samples])
+        check_is_fitted(self, "ridge_")
+        representation, stacks = self._representation(), _stacks(X, self.n_features_)
+        return np.concatenate([representation.matrices(stack, self.ridge_) for stack in stacks])
 
 
-def _samples(X: Sequence[ArrayLike], d: int | None = None) -> list[Floats]:
-    samples = [Points.shaped(each, f"X[{i}]").checked(f"X[{i}]").array for i, each in enumerate(X)]
-    if not samples:
+def _stacks(X: Sequence[ArrayLike], d: int | None = None) -> Iterator[Floats]:
+    """The samples in order, checked, a few of one shape at a time."""
+    if not len(X):
         raise ValueError("X is empty")
-    for number, sample in enumerate(samples):
-        if len(sample) != (d := d or len(samples[0])):
-            raise ValueError(f"X[{number}] has {len(sample)} features (rows), not {d}")
-    return samples
+    runs: Iterable[Any] = [X]
+    if not (isinstance(X, np.ndarray) and X.ndim == 3 and X.size and X.dtype.kind == "f"):
+        shaped = (Points.shaped(each, f"X[{i}]").array for i, each in enumerate(X))
+        runs = (list(run) for _, run in groupby(shaped, attrgetter("shape")))
+    done = 0
+    for samples in runs:
+        rows, columns = samples[0].shape
+        if rows != (d := d or rows):
+            raise ValueError(f"X[{done}] has {rows} features (rows), not {d}")
+        step = max(_STACK_ENTRIES // (rows * max(rows, columns)), 1)
+        for first in range(0, len(samples), step):
+            stack = np.asarray(samples[first : first + step], np.float64)
+            if fault := Points(stack).fault():
+                raise ValueError(f"X[{done + fault[0]}] {fault[1]}")
+            done += len(stack)
+            yield stack
 
 
 class CovRP(_Represented):
     """The covariance."""
 
-    _kind = "cov"
+    _kind = representations.Covariance
 
 
 class InverseCovRP(_Represented):
     """The inverse of the covariance."""
 
-    _kind = "inverse-cov"
+    _kind = representations.InverseCovariance
 
 
 class SICERP(_Represented):
     """The sparse inverse covariance. `ridge` is its ℓ1 penalty, on the diagonal too."""
 
-    _kind = "sice"
+    _kind = representations.Sice
 
     def __init__(self, ridge: float | str = 0.1, tolerance: float = 1e-6) -> None:
         self.ridge, self.tolerance = ridge, tolerance
@@ -107,7 +125,7 @@ class SICERP(_Represented):
 class KerRPRBF(_Represented):
     """The RBF kernel between features, with σ = `width` times their mean distance."""
 
-    _kind = "rbf"
+    _kind = representations.RbfKernel
 
     def __init__(
         self, ridge: float | str = 0.1, width: float = 1.0, standardise: bool = False
@@ -118,7 +136,7 @@ class KerRPRBF(_Represented):
 class KerRPPOL(_Represented):
     """The polynomial kernel g(1 + g)^(degree − 1) between features."""
 
-    _kind = "pol"
+    _kind = representations.PolynomialKernel
 
     def __init__(self, ridge: float | str = 0.1, degree: int = 3, standardise: bool = True) -> None:
         self.ridge, self.degree, self.standardise = ridge, degree, standardise

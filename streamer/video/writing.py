@@ -14,13 +14,14 @@ from streamer.userfiles import naming, replacing
 _TICK = Fraction(1, 1000)
 
 
-def write_video(path: Path, pictures: Iterable[tuple[float, Pixels]], quality: int = 23) -> None:
+def write_video(path: Path, pictures: Iterable[tuple[float, Pixels]], quality: int = 26) -> None:
     """H.264 in MP4, from pictures with their times. The file appears whole or not at all."""
     with naming(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file, av.open(file, "w", "mp4") as container:
-        stream = container.add_stream("libx264", 25, {"preset": "veryfast", "crf": str(quality)})
+        stream = container.add_stream("libx264", 25, {"preset": "superfast", "crf": str(quality)})
         stream.time_base = stream.codec_context.time_base = _TICK
+        stream.thread_type = "FRAME"  # PyAV's default, slices, is slower
         last = -1
         for time, picture in pictures:
             if last < 0:
