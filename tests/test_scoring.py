@@ -32,7 +32,7 @@ def test_a_clip_no_longer_than_a_window_gets_one_label(model, tmp_path, seconds)
     footage.write_clip(path := tmp_path / "short.mp4", [("rain", seconds)], seed=7)
     (event,) = model.score(path)
     assert (event.start, event.end) == (0, seconds)
-    assert event.label == "rain" or (seconds < 0.8 and event.label == "unknown")
+    assert event.label == "rain" or (seconds == 0.1 and event.label == "unknown")
 
 
 def test_sliding_codes_equal_codes_from_scratch(model, snow):

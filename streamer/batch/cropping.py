@@ -47,6 +47,8 @@ class Cropped:
         self, items: list[Item], framing: Framing, workers: Workers, progress: Progress
     ) -> None:
         self.items: list[Item] = []
+        self.is_filmed: list[bool] = []
+        """For each item, whether all its crops are from clips."""
         self.cropped = framing.cropped
         self._spool = Spool()
         self._windows = []
@@ -58,6 +60,7 @@ class Cropped:
                     log.warning("%s", reason)
                 if found.windows or found.skipped:
                     self.items.append(item)
+                    self.is_filmed.append(found.is_filmed)
                     self._windows.append(
                         [list(map(self._spool.write, each)) for each in found.windows]
                     )

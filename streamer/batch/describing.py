@@ -29,6 +29,7 @@ class Description(NamedTuple):
     hops: list[HopPoints]
     windows: list[list[int]]
     """Each window's hops, by their places in `hops`."""
+    seconds: list[float]
     faults: list[str]
 
 
@@ -41,13 +42,12 @@ def describe(recipe: Recipe, network: Network | None, quota: int, item: Item) ->
             for window in item_windows(item, recipe, stream, faults, quota):
                 drawn.offer(window)
     except InputError as error:
-        return Description([], [], [str(error)])
+        return Description([], [], [], [str(error)])
     kept = drawn.kept()
     hops = {id(hop): hop for window in kept for hop in window.parts}
     places = {key: place for place, key in enumerate(hops)}
-    return Description(
-        list(hops.values()), [[places[id(hop)] for hop in w.parts] for w in kept], faults
-    )
+    windows = [[places[id(hop)] for hop in window.parts] for window in kept]
+    return Description(list(hops.values()), windows, [window.seconds for window in kept], faults)
 
 
 def _compile_descriptors(recipe: Recipe, network: Network | None) -> None:
@@ -72,6 +72,8 @@ class DescribedItems:
         self.items: list[Item] = []
         self.windows: list[list[list[int]]] = []
         """For each item, each window's hops."""
+        self.seconds: list[list[float]] = []
+        """For each item, each window's length."""
         self._hops: list[list[list[Stored | None]]] = []
         self._spool = Spool()
         quota = window_quota(len(items))
@@ -84,6 +86,7 @@ class DescribedItems:
                 if description.windows:
                     self.items.append(item)
                     self.windows.append(description.windows)
+                    self.seconds.append(description.seconds)
                     self._hops.append([list(map(self._write, hop)) for hop in description.hops])
                 advance(1)
 

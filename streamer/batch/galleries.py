@@ -13,9 +13,10 @@ from streamer.batch.dataset import Item
 from streamer.batch.progress import Progress
 from streamer.batch.workers import Workers
 from streamer.errors import InputError, StreamerError
+from streamer.faces.augmentation import degraded
 from streamer.faces.signatures import Signature
 from streamer.labels import UNKNOWN, label_key
-from streamer.tasks.face import FaceLabeller, FaceRecipe
+from streamer.tasks.face import MOST_TEMPLATES, FaceLabeller, FaceRecipe, varied
 
 _MOST_ENROLLED = 200
 """Crops looked at for one item's templates."""
@@ -44,7 +45,14 @@ def gallery_fitter(
 
 
 def _templates(data: Cropped, signature: Signature, number: int) -> list[Floats]:
-    return list(map(signature.template, data.crops(number, _MOST_ENROLLED)))
+    crops = data.crops(number, _MOST_ENROLLED)
+    templates = list(map(signature.template, crops))
+    if not (crops and data.is_filmed[number]):
+        return templates
+    # A clip shows one light and one camera. Degraded copies make it as varied as photos are.
+    rng, half = np.random.default_rng(0), MOST_TEMPLATES // 2
+    copies = [degraded(crops[place], rng) for place in rng.permutation(len(crops))[:half]]
+    return [*varied(np.stack(templates), half), *map(signature.template, copies)]
 
 
 def enrol(

@@ -51,9 +51,7 @@ def make_indexer(folder: Path, files: list[Path], lesson: Lesson, workers: Worke
         encoder = fit_encoder(data, list(range(len(data.items))), lesson.codebooks)
         windows = [(item, window) for item, each in enumerate(data.windows) for window in each]
         some = sorted(random.Random(0).sample(windows, min(len(windows), _MOST_WINDOWS)))
-        codes = np.stack(
-            [np.concatenate(encoder.encode(hops)[0]) for hops in summaries(data, encoder, some)]
-        )
+        codes = [encoder.encode(hops)[0] for hops in summaries(data, encoder, some)]
     indexer = Indexer.fit(
         recipe, [channel.codebook for channel in encoder.channels], lesson.network, codes
     )

@@ -21,7 +21,10 @@ def judge_described(
     data: DescribedItems, labeller: SceneLabeller, numbers: list[int]
 ) -> list[Verdict]:
     windows = [(number, window) for number in numbers for window in data.windows[number]]
-    judged = _judged(labeller, summaries(data, labeller.encoder, windows))
+    seconds = (each for number in numbers for each in data.seconds[number])
+    judged = _judged(
+        labeller, zip(summaries(data, labeller.encoder, windows), seconds, strict=True)
+    )
     ends = np.cumsum([len(data.windows[number]) for number in numbers])[:-1]
     per_item = zip(numbers, *(np.split(rows, ends) for rows in judged), strict=True)
     return [_verdict(labeller, data.items[number], *rows) for number, *rows in per_item]
@@ -34,20 +37,23 @@ def judge_footage(labeller: SceneLabeller, item: Item) -> tuple[Verdict | None, 
     try:
         with one_blas_thread():
             windows = item_windows(item, labeller.recipe, stream, faults)
-            judged = _judged(labeller, (window.parts for window in windows))
+            judged = _judged(labeller, ((window.parts, window.seconds) for window in windows))
     except InputError as error:
         return None, [str(error)]
     return _verdict(labeller, item, *judged), faults
 
 
-def _judged(labeller: SceneLabeller, windows: Iterable[list[HopSummaries]]) -> list[Floats]:
+def _judged(
+    labeller: SceneLabeller, windows: Iterable[tuple[list[HopSummaries], float]]
+) -> list[Floats]:
     """A row for each window: its scores, whether it is known, and each channel's logits."""
     found = []
-    for batch in batched(map(labeller.encoder.encode, windows)):
-        codes = np.stack([np.concatenate(parts) for parts, _ in batch])
-        columns = [*labeller.judge(codes, np.stack([profile for _, profile in batch]))]
+    for batch in batched((*labeller.encoder.encode(hops), seconds) for hops, seconds in windows):
+        parts, profiles, seconds = zip(*batch, strict=True)
+        codes = np.stack(list(map(np.concatenate, parts)))
+        columns = [*labeller.judge(codes, np.stack(profiles), seconds)]
         if isinstance(labeller.classifier, LinearClassifier):
-            ends = np.cumsum([len(part) for part in batch[0][0]])[:-1]
+            ends = np.cumsum(list(map(len, parts[0])))[:-1]
             weights = labeller.classifier.weights[: len(labeller.classes)]
             pairs = zip(np.hsplit(codes, ends), np.hsplit(weights, ends), strict=True)
             columns += [part @ own.T for part, own in pairs]

@@ -27,6 +27,7 @@ class Portraits(NamedTuple):
     faults: list[str]
     skipped: list[str]
     """Files that could be read, but held no face to use."""
+    is_filmed: bool = False
 
 
 class Framing(NamedTuple):
@@ -54,7 +55,8 @@ class Framing(NamedTuple):
                 found.skipped.append(f"{path}: skipped: {reason}")
         if not paths:
             found.faults.append(f"{item.path}: holds no videos or stills")
-        return found._replace(windows=[*found.windows, *filter(None, [photos.kept()])])
+        windows = [*found.windows, *filter(None, [photos.kept()])]
+        return found._replace(windows=windows, is_filmed=not photos.kept())
 
     def _photo(self, item: Item) -> Pixels:
         needs, view = {self.timing.hop: self.timing.views}, self.timing.view

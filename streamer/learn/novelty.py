@@ -11,7 +11,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from streamer.arrays import Floats, Integers
+from streamer.arrays import Floats, Integers, Mask
 
 _MOST_EXEMPLARS = 512
 _QUANTILE = 0.98
@@ -49,6 +49,10 @@ class Novelty(msgspec.Struct, frozen=True, dict=True):
         rows = profiles - self.centre
         nearest = (self._squared_lengths - 2 * (rows @ self.exemplars.T)).min(axis=1)
         return np.sqrt(np.maximum(nearest + np.vecdot(rows, rows), 0)) / self.limit  # type: ignore[no-any-return]
+
+    def of_entries(self, kept: Mask) -> Self:
+        """For profiles of which only some entries can be trusted."""
+        return type(self)(self.centre[kept], self.exemplars[:, kept], self.limit)
 
 
 def _squared_distances(left: Floats, right: Floats) -> Floats:

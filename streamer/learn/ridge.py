@@ -23,7 +23,7 @@ SHARD = 2500
 _TUNING_SHARD = 1500
 """Settings are chosen on at most about this many, since each try costs their number cubed."""
 _SWEEPS = 4
-_LEAST_VARIANCE = 0.05
+LEAST_VARIANCE = 0.05
 """A block of unit codes that varies less than this is not stretched any further."""
 
 
@@ -133,7 +133,7 @@ class _Fit:
         codes -= self._centre
         problem = _Problem.of(codes, self._examples[first], self._blocks)
         variances = [np.trace(gram) / len(gram) for gram in problem.grams]
-        self._variances = np.maximum(variances, _LEAST_VARIANCE)
+        self._variances = np.maximum(variances, LEAST_VARIANCE)
         some, *spared = _shards(problem.examples, _TUNING_SHARD)
         settings, calibration = self._tune(problem.part(some), first[some])
 

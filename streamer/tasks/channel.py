@@ -71,6 +71,10 @@ class Channel:
         unit_length = max(self.codebook.spread, 1e-3) * math.sqrt(self.n_regions)
         return (summary.profile_sums[:, :-1] / (summary.profile_sums[:, -1:] * unit_length)).ravel()
 
+    @property
+    def profile_length(self) -> int:
+        return self._metric.space(self.codebook.atoms).vectors.shape[1] * self.n_regions  # type: ignore[no-any-return]
+
     def code(self, summary: Summary) -> Floats:
         """The regions together weigh as much as the whole picture."""
         regional = self._coder.code(summary.sums).ravel()

@@ -104,8 +104,8 @@ class FaceLabeller(msgspec.Struct, frozen=True, tag="face", tag_field="task"):
         self.judge([[self.signature.template(blank)]])
 
 
-def varied(templates: Floats) -> Floats:
-    """At most MOST_TEMPLATES, as unlike each other as can be, and none twice."""
+def varied(templates: Floats, most: int = MOST_TEMPLATES) -> Floats:
+    """As unlike each other as can be, and none twice."""
     templates = np.stack(list({each.tobytes(): each for each in templates}.values()))
     rows = templates.reshape(len(templates), -1).astype(np.float32)
-    return templates[far_apart(rows - rows.mean(axis=0), MOST_TEMPLATES)]
+    return templates[far_apart(rows - rows.mean(axis=0), most)]

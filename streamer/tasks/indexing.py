@@ -9,6 +9,7 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.coding.vlad import unit
 from streamer.deep.network import Network
+from streamer.learn.ridge import LEAST_VARIANCE
 from streamer.moments import CODE_LENGTH, MOMENT
 from streamer.tasks.channel import Channel, Codebook
 from streamer.tasks.memo import HopMemo
@@ -33,10 +34,25 @@ class Indexer(msgspec.Struct, frozen=True, dict=True):
 
     @classmethod
     def fit(
-        cls, recipe: Recipe, codebooks: list[Codebook], network: Network | None, codes: Floats
+        cls,
+        recipe: Recipe,
+        codebooks: list[Codebook],
+        network: Network | None,
+        windows: list[list[Floats]],
     ) -> Self:
+        """From each channel's code for some windows. Channels weigh as they do in a classifier."""
+        blocks = [np.stack(block) for block in zip(*windows, strict=True)]
+        weights = [
+            spec.weight / max(block.var(axis=0).sum(), LEAST_VARIANCE)
+            for spec, block in zip(recipe.channels, blocks, strict=True)
+        ]
+        scales = np.repeat(
+            np.sqrt(weights / np.max(weights), dtype=np.float32),
+            [block.shape[1] for block in blocks],
+        )
+        codes = np.hstack(blocks)
         centre = codes.mean(axis=0) * (len(codes) > 1)
-        codes = codes - centre
+        codes = (codes - centre) * scales
         values, vectors = np.linalg.eigh(codes @ codes.T)
         leading = np.flatnonzero(values > 1e-6 * max(values[-1], 1e-6))[-CODE_LENGTH:]
         # Axes that too small a sample leaves over are random, for footage that is added later.
@@ -44,7 +60,7 @@ class Indexer(msgspec.Struct, frozen=True, dict=True):
             np.random.default_rng(0).standard_normal((CODE_LENGTH, codes.shape[1]), np.float32)
         )
         axes[: len(leading)] = unit(vectors[:, leading].T @ codes)
-        return cls(recipe, codebooks, network, centre, axes.astype(np.float16))
+        return cls(recipe, codebooks, network, centre, (axes * scales).astype(np.float16))
 
     @cached_property
     def encoder(self) -> Encoder:

@@ -1,7 +1,7 @@
 """The scene task: one label for each window of the whole picture."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
 from typing import TypeAlias
 
@@ -25,6 +25,9 @@ from streamer.video.hops import Hop
 
 HopSummaries: TypeAlias = list[Summary | None]
 
+_STILL = 0.15
+"""Footage of no more seconds than this shows no motion, and is judged as the still that it is."""
+
 
 class Encoder:
     """All the channels of a recipe, fitted: hops of points in, the codes of windows out."""
@@ -33,7 +36,7 @@ class Encoder:
         self.channels = channels
         # Cubes vary within one picture, which gives their profiles a unit that whole frames lack.
         cubes = [each for each in channels if not isinstance(each.spec.descriptor, DeepFeatures)]
-        self._profiled = cubes or channels
+        self.profiled = cubes or channels
 
     def summarise(self, points: HopPoints) -> HopSummaries:
         pairs = zip(self.channels, points, strict=True)
@@ -43,7 +46,7 @@ class Encoder:
         """Each channel's code for the window made of these hops, and the window's profile."""
         totals = [reduce(Summary.plus, filter(None, each)) for each in zip(*hops, strict=True)]
         pairs = list(zip(self.channels, totals, strict=True))
-        parts = [channel.profile(total) for channel, total in pairs if channel in self._profiled]
+        parts = [channel.profile(total) for channel, total in pairs if channel in self.profiled]
         codes = [channel.code(total) for channel, total in pairs]
         return codes, np.concatenate(parts) / math.sqrt(len(parts))
 
@@ -70,11 +73,28 @@ class SceneLabeller(msgspec.Struct, frozen=True, dict=True, tag="scene", tag_fie
         pairs = zip(self.recipe.channels, self.codebooks, strict=True)
         return Encoder([Channel(spec, codebook) for spec, codebook in pairs])
 
-    def judge(self, codes: Floats, profiles: Floats) -> tuple[Floats, Mask]:
+    def judge(
+        self, codes: Floats, profiles: Floats, seconds: Sequence[float]
+    ) -> tuple[Floats, Mask]:
         """For rows of encoded windows: the score of each class, and whether it is of any of them."""
         probabilities, count = self.classifier.probabilities(codes), len(self.classes)
         familiar = self.novelty.strangeness(profiles) <= 1
+        for row in np.flatnonzero(~familiar).tolist():
+            familiar[row] = self._is_only_brief(profiles[row], seconds[row])
         return probabilities[:, :count], familiar & (probabilities.argmax(axis=1) < count)
+
+    def _is_only_brief(self, profile: Floats, seconds: float) -> bool:
+        """Whether a clip is familiar but for cubes longer than it, which were filled by mirroring."""
+        channels = self.encoder.profiled
+        fit = [
+            each.spec.descriptor.length - 1 <= seconds * self.recipe.view(each.spec).rate
+            for each in channels
+        ]
+        if seconds <= _STILL or all(fit) or not any(fit):
+            return False
+        kept = np.repeat(fit, [each.profile_length for each in channels])
+        strangeness = self.novelty.of_entries(kept).strangeness(profile[None, kept]).item()
+        return bool(strangeness <= math.sqrt(np.mean(fit)))
 
     @property
     def descriptor_versions(self) -> tuple[int, ...]:
@@ -106,6 +126,8 @@ class SceneStream:
 
     def _finding(self, window: Span[HopSummaries]) -> Finding:
         codes, profile = self._labeller.encoder.encode(window.parts)
-        (scores,), (known,) = self._labeller.judge(np.concatenate(codes)[None], profile[None])
+        (scores,), (known,) = self._labeller.judge(
+            np.concatenate(codes)[None], profile[None], [window.seconds]
+        )
         label = self._labeller.classes[scores.argmax()] if known else UNKNOWN
         return Finding(window.start, window.end, window.arrived, label, scores)

@@ -132,7 +132,7 @@ class TrackWindows(Generic[T]):
         for seen in (seen for part in window.parts for seen in part):
             tracks[seen.track].append(seen)
         # In video, one glimpse is as likely to be the detector's mistake as a face.
-        least = 2 if (window.end - window.start) * self._rate > 2 else 1
+        least = 2 if window.seconds * self._rate > 2 else 1
         people = []
         for track, each in sorted(tracks.items()):
             if len(each) >= least:

@@ -34,6 +34,10 @@ class Span(NamedTuple, Generic[T]):
     arrived: float | None
     parts: list[T]
 
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
 
 class WindowStream(Generic[T]):
     """Has each hop read once, and hands what is kept of it to every window that it is in."""
