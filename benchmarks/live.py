@@ -142,21 +142,14 @@ def overload():
         needed = (usage(process)[0] - cpu) / 5
         cores = psutil.cpu_count()
         others = psutil.cpu_percent() / 100 * cores - needed
+        share = 1 - (needed + others) / 3.5 / cores - 0.03
+        # Read outside the squeeze: under it, reading takes seconds, which would count as delay.
+        cpu = usage(process)[0]
         with contextlib.ExitStack() as hogs:
             for core in range(cores):
-                hogs.enter_context(
-                    running(
-                        [
-                            sys.executable,
-                            "-c",
-                            HOG,
-                            core,
-                            1 - (needed + others) / 3.5 / cores - 0.03,
-                        ]
-                    )
-                )
-            cpu, (delays, spans) = usage(process)[0], listen(events, 60)
-            given = (usage(process)[0] - cpu) / 60
+                hogs.enter_context(running([sys.executable, "-c", HOG, core, share]))
+            delays, spans = listen(events, 60)
+        given = (usage(process)[0] - cpu) / 60
         holes = sum(
             b[0] > a[1] + 0.06 for each in spans.values() for a, b in pairwise(sorted(each))
         )

@@ -170,6 +170,7 @@ def stills():
     for variant in (
         None,
         *(("power", criterion) for criterion in CRITERIA),
+        ("coefficient", "neighbours"),
         ("coefficient", "alignment"),
     ):
         cells = []

@@ -158,7 +158,7 @@ class DiscriminativeSteinKernel(TransformerMixin, BaseEstimator):  # type: ignor
     def __init__(
         self,
         adjustment: stein.Adjustment = "power",
-        criterion: str = "alignment",
+        criterion: str = "neighbours",
         theta: float = 1.0,
     ) -> None:
         self.adjustment, self.criterion, self.theta = adjustment, criterion, theta

@@ -30,7 +30,7 @@ class _KernelSpec(_Spec, frozen=True, kw_only=True):
     """`stein` needs the code to be one matrix: a single channel, with the `matrix` coder."""
     theta: _Positive = 1.0
     adjustment: Literal["none", "power", "coefficient"] = "none"
-    criterion: Literal["alignment", "separability", "radius-margin"] = "alignment"
+    criterion: Literal["neighbours", "alignment", "separability", "radius-margin"] = "neighbours"
 
 
 class SvmSpec(_KernelSpec, frozen=True, kw_only=True, tag="svm"):

@@ -107,7 +107,24 @@ def _radius_margin(kernel: Floats, labels: Integers) -> tuple[float, Floats]:
     return value / len(pairs), gradient / len(pairs)
 
 
+def _neighbours(kernel: Floats, labels: Integers) -> tuple[float, Floats]:
+    """The chance that another point, drawn by its likeness, is of the same class (as in NCA)."""
+    others, same = 1 - np.eye(len(labels)), labels[:, None] == labels
+    totals = np.vecdot(kernel, others)[:, None] + 1e-300
+    chances = np.vecdot(kernel, others * same)[:, None] / totals
+    gradient = (chances - same) * others / totals / len(labels)
+    return -float(chances.mean()), (gradient + gradient.T) / 2
+
+
+def _local_theta(matrices: Floats) -> float:
+    """At which a typical point's fifth neighbour has a likeness of e⁻⁵."""
+    points = SPDMatrices(matrices.astype(np.float64))
+    fifth = np.sort(Stein().squared_distances(points, points), axis=1)[:, :6].max(axis=1)
+    return 5 / max(float(np.median(fifth)), 1e-6)
+
+
 CRITERIA: dict[str, Criterion] = {
+    "neighbours": _neighbours,
     "alignment": _alignment,
     "separability": _separability,
     "radius-margin": _radius_margin,
@@ -121,6 +138,7 @@ def learn_alpha(
 
     spectra = Spectra(matrices, adjustment)
     pull = _PULL_TO_ONE * (criterion != "radius-margin")
+    theta = _local_theta(matrices) if criterion == "neighbours" else theta
 
     def objective(alpha: Floats) -> tuple[float, Floats]:
         loss, gradient = spectra.loss(alpha, labels, theta, CRITERIA[criterion])

@@ -1,13 +1,10 @@
 """The encoder process: the hops of some cameras in, their events out."""
 
 from streamer.live.stage import Stage, read_model
-from streamer.live.wire import Analyzed, Captured, Plan, Sender, is_late
+from streamer.live.wire import Analyzed, Captured, Plan, Sender
 from streamer.tasks.analyzer import Analyzer
 from streamer.tasks.model import Model
 from streamer.video.hops import Break, Footage, Hop
-
-_GRACE = 0.2
-"""Seconds for analysing a hop that was only just in time."""
 
 
 class Encoder(Stage):
@@ -53,8 +50,9 @@ class Encoder(Stage):
         if window is None or window == before:
             if events:
                 self._outbox.send(Analyzed(analyzer.source, events))
-        elif not (is_live and is_late(window[2], _GRACE)):  # else the ledger will report the gap
-            self._outbox.send(Analyzed(analyzer.source, events, window[:2]))
+        else:
+            arrived = window[2] if is_live else None
+            self._outbox.send(Analyzed(analyzer.source, events, window[:2], arrived))
 
     def finish(self) -> None:
         self.follow(Plan({}, {}, {}))

@@ -169,7 +169,8 @@ class Supervisor:
         for _ in range(1000):
             if (message := self._inbox.receive(0)) is None:
                 return
-            if post := self.posts.get(message.camera):
+            # The ledger reports the gap that a stale message leaves.
+            if (post := self.posts.get(message.camera)) and not message.is_stale:
                 for event in post.ledger.enter(message.events, message.seen):
                     self._announce(post.camera.place_in_frame(event))
 

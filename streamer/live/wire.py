@@ -13,7 +13,8 @@ from streamer.video.hops import Footage, Hop
 
 M = TypeVar("M")
 
-_MOST_WAIT = 1.4
+_MOST_WAIT, _MOST_DELAY = 1.4, 1.6
+"""Seconds from a camera's frame, past which its hop is not analysed, and its labels are not sent."""
 PATIENCE = 3600.0
 
 
@@ -32,11 +33,15 @@ class Captured(msgspec.Struct, array_like=True):
     @property
     def is_stale(self) -> bool:
         """A camera's hop that has waited too long makes way for newer ones."""
-        return self.is_live and isinstance(self.footage, Hop) and is_late(self.footage.arrived)
+        return (
+            self.is_live
+            and isinstance(self.footage, Hop)
+            and _age(self.footage.arrived) > _MOST_WAIT
+        )
 
 
-def is_late(arrived: float | None, grace: float = 0) -> bool:
-    return time.time() - (arrived or 0) > _MOST_WAIT + grace
+def _age(arrived: float | None) -> float:
+    return time.time() - (arrived or 0)
 
 
 class Plan(msgspec.Struct, array_like=True):
@@ -55,6 +60,12 @@ class Analyzed(msgspec.Struct, array_like=True):
     events: list[Event]
     seen: tuple[float, float] | None = None
     """The media time that has now been looked at."""
+    arrived: float | None = None
+    """For a camera, when the last frame of that did."""
+
+    @property
+    def is_stale(self) -> bool:
+        return self.arrived is not None and _age(self.arrived) > _MOST_DELAY
 
 
 def _pack(array: Any) -> Any:
