@@ -124,9 +124,9 @@ def test_dsk_gradients_match_finite_differences(adjustment, criterion):
 @pytest.mark.parametrize("criterion", stein.CRITERIA)
 def test_dsk_learns_to_ignore_a_noisy_eigenvalue(criterion):
     rng, labels = np.random.default_rng(0), np.arange(60) % 2
-    spectra = np.exp(
-        np.column_stack([3 + 0.7 * labels + rng.normal(0, 0.1, 60), rng.normal(-3, 1.5, 60)])
-    )
+    gap = 0.15 if criterion == "neighbours" else 0.7  # at 0.7 the neighbours are right already
+    telling = 3 + gap * (labels + rng.normal(0, 1 / 7, 60))
+    spectra = np.exp(np.column_stack([telling, rng.normal(-3, 1.5, 60)]))
     kernel = DiscriminativeSteinKernel(criterion=criterion).fit(
         spectra[:, :, None] * np.eye(2), labels
     )

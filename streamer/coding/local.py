@@ -61,8 +61,8 @@ def ridge_weights(
     """Minimise yᵀGy + λ‖y‖² over the nearest atoms."""
 
     def solve(grams: Floats) -> Floats:
-        grams += penalty * np.eye(grams.shape[1])
-        weights = symmetric.inverses(grams).sum(axis=1)
+        np.einsum("nii->ni", grams)[:] += penalty
+        weights = symmetric.inverse_row_sums(grams)
         return weights / weights.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
     return _solved(metric, atoms, points, neighbours, solve)
@@ -99,7 +99,7 @@ def _solved(
         span = slice(first, first + step)
         grams = metric.tangent_grams(points[span], atoms, index[span])
         scales = np.linalg.trace(grams) / grams.shape[1]
-        grams /= np.where(scales > 0, scales, 1)[:, None, None]
+        grams *= 1 / np.where(scales > 0, scales, 1)[:, None, None]
         found = solve(grams)
         found[scales <= 0] = np.eye(1, grams.shape[1])  # the point is every atom at once
         np.put_along_axis(weights[span], index[span], found, axis=1)

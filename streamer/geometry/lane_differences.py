@@ -22,6 +22,24 @@ AIRM, STEIN, JEFFREY = range(3)
 
 
 @inlined
+def _whiten(whitener: Lanes, matrix: Lanes, triangular: bool, row: Lanes, out: Lanes) -> None:
+    """The lower triangle of TXTᵀ. A lower-triangular T takes a third of the work."""
+    d = len(out)
+    for i in range(d):
+        reach = i + 1 if triangular else d
+        for j in range(reach):
+            product = splat(0, out)
+            for k in range(reach):
+                product += whitener[i, k] * matrix[j, k]
+            row[j] = product
+        for j in range(i + 1):
+            product = splat(0, out)
+            for k in range(j + 1 if triangular else d):
+                product += row[k] * whitener[j, k]
+            out[i, j] = product
+
+
+@inlined
 def _direction(w: Lanes, work: Lanes, metric: int, epsilon: float) -> Lanes:
     """Replace a whitened matrix by the direction towards it, and give its δ² (0 for airm)."""
     d, squared = len(w), splat(0, w)
@@ -48,6 +66,7 @@ def _direction(w: Lanes, work: Lanes, metric: int, epsilon: float) -> Lanes:
 @kernel
 def differences(
     whiteners: Floats,
+    triangular: bool,
     matrices: Floats,
     bases: Integers,
     targets: Integers,
@@ -67,20 +86,12 @@ def differences(
         for lane in range(LANES):
             pair = min(first + lane, n - 1)
             base, target = bases[pair], targets[pair]
+            if first == 0 or base != bases[first + lane - LANES]:  # else the lane still holds it
+                for entry in range(d * d):
+                    flat_blocks[0, entry, lane] = flat_whiteners[base, entry]
             for entry in range(d * d):
-                flat_blocks[0, entry, lane] = flat_whiteners[base, entry]
                 flat_blocks[1, entry, lane] = flat_matrices[target, entry]
-        for i in range(d):
-            for j in range(d):
-                product = splat(0, w)
-                for k in range(d):
-                    product += outer[i, k] * inner[j, k]
-                row[j] = product
-            for j in range(i + 1):
-                product = splat(0, w)
-                for k in range(d):
-                    product += row[k] * outer[j, k]
-                w[i, j] = product
+        _whiten(outer, inner, triangular, row, w)
         squared = _direction(w, work, metric, epsilon)
         length = splat(0, w)
         for i in range(d):
@@ -89,12 +100,12 @@ def differences(
                 length += w[i, j] * w[i, j]
         squared = length if metric == AIRM else squared
         scale = where(squared >= COINCIDENT, where(length > 0, sqrt(squared / length), 0), 0)
-        packed, place = as_lanes(flat_blocks[0]), 0
+        packed, place = as_lanes(flat_blocks[1]), 0
         for j in range(d):
             for i in range(j, d):
                 packed[place] = w[i, j] * scale
                 place += 1
         for lane in range(min(LANES, n - first)):
             for place in range(out.shape[1]):
-                out[first + lane, place] = flat_blocks[0, place, lane]
+                out[first + lane, place] = flat_blocks[1, place, lane]
     return out

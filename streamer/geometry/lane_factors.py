@@ -162,3 +162,27 @@ def cholesky_factors(matrices: Floats, inverted: bool) -> Floats:
                 for j in range(i + 1):
                     out[first + lane, i, j] = block[i, j, lane]
     return out
+
+
+@kernel
+def inverse_row_sums(matrices: Floats) -> Floats:
+    """The y of Ay = 1."""
+    n, d, _ = matrices.shape
+    out = np.empty((n, d), matrices.dtype)
+    block, results = np.empty((d, d, LANES), matrices.dtype), np.empty((d, LANES), matrices.dtype)
+    a, y = as_lanes(block), as_lanes(results)
+    for first in range(0, n, LANES):
+        interleave(matrices, first, block)
+        factorise(a, y)
+        for i in range(d):
+            y[i] = splat(1, a)
+            for k in range(i):
+                y[i] -= a[i, k] * y[k]
+        for i in range(d - 1, -1, -1):
+            y[i] *= a[i, i]
+            for k in range(i + 1, d):
+                y[i] -= a[k, i] * y[k]
+        for lane in range(min(LANES, n - first)):
+            for i in range(d):
+                out[first + lane, i] = results[i, lane]
+    return out

@@ -109,16 +109,24 @@ class _SpectralMetric(Metric[SPDMatrices]):
     def tangent_grams(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
         bases = np.arange(len(points)).repeat(index.shape[1])
         return grams_of(
-            self._differences(points.inverse_factors, atoms.array, bases, index.ravel()), index
+            self._differences(
+                points.inverse_factors, atoms.array, bases, index.ravel(), triangular=True
+            ),
+            index,
         )
 
     def _differences(
-        self, whiteners: Floats, matrices: Floats, bases: Integers, targets: Integers
+        self,
+        whiteners: Floats,
+        matrices: Floats,
+        bases: Integers,
+        targets: Integers,
+        triangular: bool = False,
     ) -> Floats:
         if symmetric.suits_lanes(len(bases), matrices):
             epsilon = symmetric.epsilon(matrices)
             return lane_differences.differences(
-                whiteners, matrices, bases, targets, self._number, epsilon
+                whiteners, triangular, matrices, bases, targets, self._number, epsilon
             )
         values, vectors = np.linalg.eigh(whiteners[bases] @ matrices[targets] @ whiteners[bases].mT)
         spectra = np.log(symmetric.floored(values))

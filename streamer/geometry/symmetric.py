@@ -80,6 +80,12 @@ def inverses(matrices: Floats) -> Floats:
     return whiteners.mT @ whiteners
 
 
+def inverse_row_sums(matrices: Floats) -> Floats:
+    if suits_lanes(len(matrices), matrices):
+        return lane_factors.inverse_row_sums(matrices)
+    return np.linalg.solve(matrices, np.ones(matrices.shape[-1], matrices.dtype))
+
+
 def cholesky_factors(matrices: Floats, inverted: bool = False) -> Floats:
     """NaN for a matrix that is not positive definite."""
     if suits_lanes(len(matrices), matrices):

@@ -55,7 +55,7 @@ class _Represented(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(
         self, X: Sequence[ArrayLike], y: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        self.n_features_ = next(_stacks(X)).shape[1]
+        (self.n_features_,) = {stack.shape[1] for stack in _stacks(X)}
         if self.ridge != "cv":
             if isinstance(self.ridge, str) or not 0 < self.ridge < np.inf:
                 raise ValueError(f'ridge must be positive or "cv", not {self.ridge!r}')
@@ -72,6 +72,12 @@ class _Represented(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         logs = np.stack([representation.logarithms(samples[i], RIDGES) for i in some], axis=1)
         self.ridge_ = RIDGES[np.argmin([rbf_loss(each, labels[some], numbers) for each in logs])]
         return self
+
+    def fit_transform(
+        self, X: Sequence[ArrayLike], y: ArrayLike | None = None, **groups: ArrayLike
+    ) -> Floats:
+        # With a fixed ridge there is nothing to learn, and `transform` checks every sample.
+        return self.fit(X if self.ridge == "cv" else X[:1], y, **groups).transform(X)
 
     def transform(self, X: Sequence[ArrayLike]) -> Floats:
         check_is_fitted(self, "ridge_")
