@@ -79,7 +79,7 @@ def searching():
                 f"{len(codes):,}",
                 f"{files:,}",
                 f"{top:,}",
-                *(f"{each:.2f}" for each in (product, scan, *waits)),
+                *(f"{each:.3f}" for each in (product, scan, *waits)),
             )
 
 

@@ -15,7 +15,7 @@ from streamer.descriptors.cubes import CubeStream
 from streamer.descriptors.joints import joint_sample
 from streamer.descriptors.lbp_top import LbpTop
 from streamer.descriptors.papers import PlainCovariance
-from streamer.geometry.spd import SPDMatrices
+from streamer.geometry.spd_matrices import SPDMatrices
 from streamer.geometry.symmetric import svec
 from streamer.learn import (
     SICERP,

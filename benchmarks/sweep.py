@@ -77,7 +77,7 @@ def teaching():
     begin("Data", "Decoding")
     with tempfile.TemporaryDirectory() as folder:
         trained = Path(folder, "trained.model")
-        for n_classes, each in (2, 5), (20, 5), (200, 5):
+        for n_classes, each in (2, 5), (2, 50), (2, 500), (20, 5), (200, 5):
             data, paths = inputs.clips(n_classes, each)
             timed(
                 f"{n_classes} classes of {each} clips",

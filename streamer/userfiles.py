@@ -8,7 +8,7 @@ import os
 import re
 import secrets
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -43,10 +43,13 @@ def read_text(path: Path) -> str:
             raise StreamerError(f"{path}: not UTF-8 text; save it again as UTF-8") from None
 
 
-def read_toml(path: Path, shape: type[T]) -> T:
-    """Keys may be in any letter case, with hyphens for underscores."""
+def read_toml(path: Path, shape: type[T], is_word: Callable[[str], bool] = lambda key: False) -> T:
+    """Keys may be in any letter case, with hyphens for underscores.
+
+    The values of the keys that `is_word` accepts name a choice, in any letter case too.
+    """
     try:
-        table = _with_plain_keys(tomllib.loads(read_text(path)))
+        table = _plain(tomllib.loads(read_text(path)), "", is_word)
         return msgspec.convert(table, shape, strict=False)
     except tomllib.TOMLDecodeError as error:
         hint = "; write a Windows path in 'single quotes'" if "\\" in read_text(path) else ""
@@ -55,15 +58,15 @@ def read_toml(path: Path, shape: type[T]) -> T:
         raise StreamerError(f"{path}: {_explained(str(error), shape)}") from None
 
 
-def _with_plain_keys(value: Any) -> Any:
+def _plain(value: Any, key: str, is_word: Callable[[str], bool]) -> Any:
     if isinstance(value, list):
-        return [_with_plain_keys(each) for each in value]
+        return [_plain(each, key, is_word) for each in value]
     if not isinstance(value, dict):
-        return value
-    table = {key.lower().replace("-", "_"): _with_plain_keys(each) for key, each in value.items()}
+        return value.lower() if isinstance(value, str) and is_word(key) else value
+    table = {name.lower().replace("-", "_"): each for name, each in value.items()}
     if len(table) < len(value):
         raise msgspec.ValidationError(f"a key is given twice among {', '.join(value)}")
-    return table
+    return {name: _plain(each, name, is_word) for name, each in table.items()}
 
 
 def _explained(message: str, shape: type) -> str:

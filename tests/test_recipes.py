@@ -9,6 +9,7 @@ from streamer.batch.progress import Progress
 from streamer.batch.training import train
 from streamer.batch.workers import Workers
 from streamer.tasks.cookbook import load_recipe
+from streamer.userfiles import shipped
 from streamer.video.skeletons import read_skeleton
 
 CHANNEL = """
@@ -154,3 +155,11 @@ def test_a_bad_skeleton_is_refused_with_the_cause(tmp_path, text, message):
     (path := tmp_path / "take.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_skeleton(path, rate=1)
+
+
+def test_a_recipe_reads_the_same_in_capitals(tmp_path):
+    text = (shipped("configs") / "fast.toml").read_text()
+    for word in "logeuclid", "lbp-top", "vlad", "metric":
+        text = text.replace(word, word.upper())
+    (path := tmp_path / "loud.toml").write_text(text)
+    assert load_recipe(str(path)) == load_recipe("fast")

@@ -1,3 +1,4 @@
+import os
 import signal
 import socket
 import subprocess
@@ -122,3 +123,9 @@ def test_light_processes_stay_light():
     ]:
         check = f"import sys, streamer.{module}; sys.exit({heavy!r} in sys.modules)"
         assert subprocess.run([sys.executable, "-c", check]).returncode == 0, (module, heavy)
+
+
+def test_a_temporary_folder_too_deep_for_sockets_is_named(model_file, snow, tmp_path):
+    (deep := tmp_path / ("x" * 100)).mkdir()
+    arguments = "watch", snow, "-m", model_file, "--publish", "tcp://127.0.0.1:*"
+    assert "set TMPDIR" in refusal(*arguments, env=os.environ | {"TMPDIR": str(deep)})

@@ -42,7 +42,11 @@ def open_session(graph: bytes, device: str, threads: int) -> Any:
         "--device cuda: no usable GPU; check the driver with nvidia-smi, or use --device cpu"
     )
     # TF32 keeps ten bits, and the ladder's twenty squarings need them all.
-    providers = [(_CUDA, {"use_tf32": "0"}), "CPUExecutionProvider"]
+    # By default, convolutions are tuned anew for each size of batch, which would stall cameras.
+    providers = [
+        (_CUDA, {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}),
+        "CPUExecutionProvider",
+    ]
     try:
         session = ort.InferenceSession(graph, options, providers, enable_fallback=False)
     except Exception:  # ONNX Runtime's errors have no common base

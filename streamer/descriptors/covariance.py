@@ -10,8 +10,8 @@ from streamer.arrays import Floats, Pixels
 from streamer.compiled.simd import LANES
 from streamer.descriptors import pixel_features
 from streamer.descriptors.cubes import CubeDescriptor
-from streamer.descriptors.moments import cell_moments, gaussians
-from streamer.geometry.spd import SPDMatrices
+from streamer.descriptors.gaussians import cell_moments, gaussians
+from streamer.geometry.spd_matrices import SPDMatrices
 
 
 class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"):

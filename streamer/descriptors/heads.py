@@ -5,7 +5,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Pixels
 from streamer.descriptors.cubes import sums_of_squares
-from streamer.descriptors.moments import cell_moments, gaussians
+from streamer.descriptors.gaussians import cell_moments, gaussians
 
 
 def _offset_gaussians() -> list[tuple[Floats, Floats]]:

@@ -1,5 +1,6 @@
 """Features of a skeleton's joints, as the rows of a sample."""
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -20,7 +21,8 @@ def _balanced(block: Floats) -> Floats:
 def joint_sample(joints: Floats, features: tuple[JointFeature, ...], smoothing: float) -> Floats:
     """From (frames, joints, 3) to (features, frames). `smoothing` is a Gaussian's σ in frames."""
 
-    joints = np.pad(joints, ((0, max(3 - len(joints), 0)), (0, 0), (0, 0)), "edge")
+    if len(joints) < 3:
+        joints = joints[np.minimum(np.arange(3), len(joints) - 1)]
     joints = (
         scipy.ndimage.gaussian_filter1d(joints, smoothing, axis=0, mode="nearest")
         if smoothing
@@ -29,15 +31,17 @@ def joint_sample(joints: Floats, features: tuple[JointFeature, ...], smoothing: 
     raw = joints.reshape(len(joints), -1)
     time = np.linspace(-1, 1, len(joints))
     velocity: Any = np.gradient(raw, axis=0)
-    blocks = {
-        "position": _balanced((joints - joints.mean(axis=1, keepdims=True)).reshape(raw.shape)),
-        "velocity": _balanced(velocity),
-        "acceleration": _balanced(np.gradient(velocity, axis=0)),
+    blocks: dict[JointFeature, Callable[[], Floats]] = {
+        "position": lambda: _balanced(
+            (joints - joints.mean(axis=1, keepdims=True)).reshape(raw.shape)
+        ),
+        "velocity": lambda: _balanced(velocity),
+        "acceleration": lambda: _balanced(np.gradient(velocity, axis=0)),
         # A covariance forgets the order of frames, unless time is among the features.
-        "time": _TIME_WEIGHT * np.column_stack([1.7 * time, 1.4 * np.cos(np.pi * time)]),
-        "raw": raw,
-        "steps": np.hstack(
+        "time": lambda: _TIME_WEIGHT * np.column_stack([1.7 * time, 1.4 * np.cos(np.pi * time)]),
+        "raw": lambda: raw,
+        "steps": lambda: np.hstack(
             [np.diff(raw, axis=0, prepend=raw[:1]), np.diff(raw, axis=0, append=raw[-1:])]
         ),
     }
-    return np.hstack([blocks[feature] for feature in features]).T
+    return np.hstack([blocks[feature]() for feature in features]).T

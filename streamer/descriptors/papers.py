@@ -10,11 +10,11 @@ import numpy as np
 from streamer.arrays import Floats, Pixels
 from streamer.compiled.simd import LANES
 from streamer.descriptors.cubes import CubeDescriptor
+from streamer.descriptors.gaussians import cell_moments, gaussians
 from streamer.descriptors.heads import OFFSET_GAUSSIANS
 from streamer.descriptors.lbp_kernels import BINS
 from streamer.descriptors.lbp_top import LbpTop
-from streamer.descriptors.moments import cell_moments, gaussians
-from streamer.geometry.spd import SPDMatrices
+from streamer.geometry.spd_matrices import SPDMatrices
 from streamer.geometry.symmetric import of_eigenvalues
 
 

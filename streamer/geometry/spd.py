@@ -2,73 +2,25 @@
 
 import math
 from abc import abstractmethod
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-import scipy
 
 from streamer.arrays import Floats, Integers
-from streamer.geometry import lane_differences, lane_factors, lane_spectra, symmetric
+from streamer.geometry import lane_differences, lane_spectra, spd_means, symmetric
 from streamer.geometry.metric import (
     COINCIDENT,
-    MEAN_TOLERANCE,
-    MOST_MEAN_STEPS,
     FlatMetric,
     Metric,
-    Points,
-    first_failing,
     grams_of,
     group_means,
     row_minima,
 )
+from streamer.geometry.spd_matrices import SPDMatrices
 from streamer.geometry.symmetric import of_eigenvalues, svec, symmetrised
 
 _CLOSE = 1e-3
 """Below this δ², the fast formulas have cancelled too many digits."""
-
-
-class SPDMatrices(Points):
-    layout = "(n, d, d)"
-
-    def __init__(self, array: Floats) -> None:
-        super().__init__(np.ascontiguousarray(array))
-
-    @staticmethod
-    def _fits(shape: tuple[int, ...]) -> bool:
-        return shape[1] == shape[2]
-
-    def fault(self) -> tuple[int, str] | None:
-        matrices = self.array
-        if fault := first_failing(lane_factors.asymmetries(matrices) <= 1e-5, "is not symmetric"):
-            return super().fault() or fault
-        return first_failing(np.isfinite(self.log_determinants), "is not positive definite")
-
-    @cached_property
-    def log_determinants(self) -> Floats:
-        return symmetric.log_determinants(self.array)
-
-    @cached_property
-    def inverses(self) -> Floats:
-        return symmetric.inverses(self.array)
-
-    @cached_property
-    def vectors(self) -> Floats:
-        """The logarithms, as vectors."""
-        return svec(symmetric.logarithms(self.array))
-
-    @cached_property
-    def factors(self) -> Floats:
-        """Lower-triangular Cholesky factors."""
-        return symmetric.cholesky_factors(self.array)
-
-    @cached_property
-    def inverse_factors(self) -> Floats:
-        return symmetric.cholesky_factors(self.array, inverted=True)
-
-    @cached_property
-    def inverse_roots(self) -> Floats:
-        return of_eigenvalues(lambda values: symmetric.floored(values) ** -0.5, self.array)
 
 
 def _sandwich(outer: Floats, inner: Floats) -> Floats:
@@ -108,12 +60,9 @@ class _SpectralMetric(Metric[SPDMatrices]):
 
     def tangent_grams(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
         bases = np.arange(len(points)).repeat(index.shape[1])
-        return grams_of(
-            self._differences(
-                points.inverse_factors, atoms.array, bases, index.ravel(), triangular=True
-            ),
-            index,
-        )
+        whiteners, targets = points.inverse_factors, index.ravel()
+        differences = self._differences(whiteners, atoms.array, bases, targets, triangular=True)
+        return grams_of(differences, index)
 
     def _differences(
         self,
@@ -132,9 +81,8 @@ class _SpectralMetric(Metric[SPDMatrices]):
         spectra = np.log(symmetric.floored(values))
         headings = self._heading(spectra)
         squared = self._term(spectra).sum(axis=1)
-        scales = np.sqrt(squared / np.maximum(np.vecdot(headings, headings), COINCIDENT)) * (
-            squared >= COINCIDENT
-        )
+        scales = np.sqrt(squared / np.maximum(np.vecdot(headings, headings), COINCIDENT))
+        scales[squared < COINCIDENT] = 0
         return svec((vectors * (headings * scales[:, None])[:, None]) @ vectors.mT)
 
     def _screened(self, points: SPDMatrices, atoms: SPDMatrices) -> Floats:
@@ -150,52 +98,9 @@ class _SpectralMetric(Metric[SPDMatrices]):
         return squared
 
 
-class _DescendedMetric(_SpectralMetric):
-    """A metric whose mean is found by gradient descent, with Barzilai and Borwein's steps."""
-
-    _longest_step: ClassVar[float]
-
-    @abstractmethod
-    def _descent(
-        self, points: SPDMatrices, index: Integers, frames: Floats
-    ) -> tuple[Floats, Floats]:
-        """At each FFᵀ, in its frame F: the way down, and a step along it that is always safe."""
-
-    def means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
-        start = Jeffrey().means(points, index, count)
-        if np.bincount(index).max() <= 2:  # the midpoint is the same under all three metrics
-            return start
-        frames, before = start.factors, None
-        for _ in range(MOST_MEAN_STEPS):
-            pulls, steps = self._descent(points, index, frames)
-            if before is not None:
-                moves, earlier_pulls = before
-                curvatures = np.vecdot(moves, earlier_pulls - pulls) / (
-                    np.vecdot(moves, moves) + 1e-300
-                )
-                bold = 1 / np.maximum(curvatures, 1 / self._longest_step)
-                steps = np.maximum(
-                    steps, np.minimum(bold, 1 / (np.linalg.norm(pulls, axis=1) + 1e-300))
-                )
-            before = steps[:, None] * pulls, pulls
-            frames = _moved(frames, before[0])
-            if (np.linalg.norm(before[0], axis=1) <= MEAN_TOLERANCE).all():
-                break
-        return SPDMatrices(frames @ frames.mT)
-
-
-def _moved(frames: Floats, tangents: Floats) -> Floats:
-    """Along geodesics. A frame is carried in parallel, so tangents before and after compare."""
-    halves = symmetric.unsvec(tangents / 2, frames.shape[1])
-    if np.linalg.norm(tangents, axis=1).max() < 0.1:  # the next step mends what the series lacks
-        return frames + frames @ (halves + halves @ halves / 2)  # type: ignore[no-any-return]
-    return frames @ of_eigenvalues(np.exp, halves)
-
-
-class AffineInvariant(_DescendedMetric):
+class AffineInvariant(_SpectralMetric):
     name = "airm"
     _number = lane_differences.AIRM
-    _longest_step = 1
 
     @staticmethod
     def _heading(log_eigenvalues: Floats) -> Floats:
@@ -243,11 +148,14 @@ class AffineInvariant(_DescendedMetric):
             squared[i, j] = self._paired(points, atoms, i, j)
         return row_minima(squared, count)
 
+    def means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
+        return spd_means.descended_means(points, index, count, self._descent, longest_step=1)
+
     def improved_means(
         self, points: SPDMatrices, index: Integers, current: SPDMatrices
     ) -> SPDMatrices:
         pulls, steps = self._descent(points, index, current.factors)
-        frames = _moved(current.factors, steps[:, None] * pulls)
+        frames = spd_means.moved(current.factors, steps[:, None] * pulls)
         return SPDMatrices(frames @ frames.mT)
 
     def _descent(
@@ -255,40 +163,18 @@ class AffineInvariant(_DescendedMetric):
     ) -> tuple[Floats, Floats]:
         whiteners = np.linalg.inv(frames)
         if not symmetric.suits_lanes(len(points), points.array):
-            return _newton_steps(whiteners[index] @ points.factors, index), np.ones(len(frames))
+            return spd_means.newton_steps(whiteners[index] @ points.factors, index), np.ones(
+                len(frames)
+            )
         tangents = self._differences(whiteners, points.array, index, np.arange(len(points)))
         spread = np.maximum(np.sqrt(np.vecdot(tangents, tangents) / 2), 1e-8)  # ≥ ½ log cond(W)
         steps = 2 / (1 + group_means(spread / np.tanh(spread), index, len(frames)))
         return group_means(tangents, index, len(frames)), steps
 
 
-def _newton_steps(factors: Floats, index: Integers) -> Floats:
-    """Towards each group's affine-invariant mean, from the identity. The points are `factors`·`factors`ᵀ.
-
-    Where eigenvectors are dear, they are worth using again: they diagonalise each point's Hessian.
-    """
-    values, vectors = np.linalg.eigh(factors @ factors.mT)
-    logs, count = np.log(symmetric.floored(values)), index.max() + 1
-    pulls = group_means((vectors * logs[:, None]) @ vectors.mT, index, count)
-    vectors, halves = vectors.astype(np.float32), logs.astype(np.float32) / 2
-    gaps = np.abs(halves[:, :, None] - halves[:, None]) + 1e-6
-    curvatures = gaps / np.tanh(gaps)
-
-    def hessian(flat: Floats) -> Floats:
-        turned = vectors.mT @ flat.reshape(pulls.shape)[index] @ vectors
-        return group_means(vectors @ (turned * curvatures) @ vectors.mT, index, count).ravel()
-
-    operator = scipy.sparse.linalg.LinearOperator((pulls.size,) * 2, hessian, dtype=np.float32)
-    steps, _ = scipy.sparse.linalg.cg(
-        operator, pulls.ravel().astype(np.float32), rtol=2e-3, atol=MEAN_TOLERANCE / 10, maxiter=20
-    )
-    return svec(steps.reshape(pulls.shape).astype(factors.dtype))
-
-
-class Stein(_DescendedMetric):
+class Stein(_SpectralMetric):
     name = "stein"
     _number = lane_differences.STEIN
-    _longest_step = 1e4
 
     @staticmethod
     def _heading(log_eigenvalues: Floats) -> Floats:
@@ -303,6 +189,9 @@ class Stein(_DescendedMetric):
         squared -= points.log_determinants[:, None] / 2
         squared -= atoms.log_determinants / 2 + points.array.shape[1] * math.log(2)
         return np.maximum(squared, 0, out=squared)
+
+    def means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
+        return spd_means.descended_means(points, index, count, self._descent, longest_step=1e4)
 
     def improved_means(
         self, points: SPDMatrices, index: Integers, current: SPDMatrices
@@ -342,12 +231,7 @@ class Jeffrey(_SpectralMetric):
         return np.maximum(traces / 2 - d, 0)  # type: ignore[no-any-return]
 
     def means(self, points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
-        precisions = SPDMatrices(group_means(points.inverses, index, count))
-        factors, whiteners = precisions.factors, precisions.inverse_factors
-        middle = factors.mT @ group_means(points.array, index, count) @ factors
-        values, vectors = np.linalg.eigh(middle)
-        frames = whiteners.mT @ (vectors * symmetric.floored(values)[:, None] ** 0.25)
-        return SPDMatrices(frames @ frames.mT)
+        return spd_means.middle_means(points, index, count)
 
 
 class LogEuclid(FlatMetric[SPDMatrices]):

@@ -6,16 +6,12 @@ from streamer.lazy import lazily
 
 if TYPE_CHECKING:
     from streamer.learn.estimators import (
-        SICERP,
-        CovRP,
         DiscriminativeSteinKernel,
-        InverseCovRP,
         KernelSVM,
-        KerRPPOL,
-        KerRPRBF,
         NearestNeighbours,
         stein_kernel,
     )
+    from streamer.learn.representing import SICERP, CovRP, InverseCovRP, KerRPPOL, KerRPRBF
 
 __all__ = [
     "SICERP",
@@ -30,4 +26,6 @@ __all__ = [
 ]
 
 # The estimators need scikit-learn, which labelling video should not have to import.
-__getattr__ = lazily(__name__, dict.fromkeys(__all__, "estimators"))
+__getattr__ = lazily(
+    __name__, {name: "representing" if "RP" in name else "estimators" for name in __all__}
+)

@@ -10,7 +10,8 @@ import scipy
 
 from streamer.arrays import Floats, Integers
 from streamer.geometry import symmetric
-from streamer.geometry.spd import SPDMatrices, Stein
+from streamer.geometry.spd import Stein
+from streamer.geometry.spd_matrices import SPDMatrices
 
 Adjustment: TypeAlias = Literal["power", "coefficient"]
 Criterion: TypeAlias = Callable[[Floats, Integers], tuple[float, Floats]]

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import logging
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable
@@ -11,6 +12,7 @@ from typing import Self
 
 import zmq
 
+from streamer.errors import StreamerError
 from streamer.events.types import Event, Window
 from streamer.live.capture import Orders
 from streamer.live.children import Child
@@ -25,6 +27,7 @@ from streamer.video.hops import Crop
 log = logging.getLogger(__name__)
 
 _GOLDEN_RATIO = 0.618034
+_LONGEST_SOCKET_NAME = 13
 _TICK = 0.05
 _CAPTURE_FLUSH, _STAGE_FLUSH = 0.5, 0.4
 _LAST_WORDS = 5.0
@@ -100,6 +103,11 @@ class Supervisor:
     ) -> None:
         self._announce, self._keeps_recent = announce, keeps_recent
         self._folder = tempfile.TemporaryDirectory(prefix="streamer-")  # only its owner can enter
+        if len(os.fsencode(self._folder.name)) + _LONGEST_SOCKET_NAME > zmq.IPC_PATH_MAX_LEN:
+            self._folder.cleanup()
+            raise StreamerError(
+                f"{tempfile.gettempdir()}: too long a path for sockets; set TMPDIR to a shorter"
+            )
         self._endpoint = f"ipc://{self._folder.name}/events"
         self._inbox: Receiver[Analyzed] = Receiver(self._endpoint, Analyzed, backlog=10_000)
         self._poller = zmq.Poller()

@@ -41,12 +41,16 @@ def load_recipe(name_or_file: str | None, task: str | None = None) -> AnyRecipe:
     path = named.get(name.lower(), Path(name))
     if not path.exists():
         raise StreamerError(f"{path}: no such file, and not one of the recipes {', '.join(named)}")
-    meant = read_toml(path, _Heading).task or (
+    meant = read_toml(path, _Heading, _is_word).task or (
         "scene" if path in named.values() else task or "scene"
     )
     if task and meant != task:
         raise StreamerError(f"{name}: a recipe for the {meant} task, not for {task}")
-    return read_toml(path, _SHAPES.get(meant, Recipe))
+    return read_toml(path, _SHAPES.get(meant, Recipe), _is_word)
+
+
+def _is_word(key: str) -> bool:
+    return key not in {"name", "backbone"}
 
 
 def suffixes_for(recipe: AnyRecipe) -> frozenset[str]:

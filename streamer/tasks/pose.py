@@ -14,7 +14,7 @@ from streamer.coding.whitening import whitening_matrix
 from streamer.descriptors import heads
 from streamer.faces import crops
 from streamer.geometry.metric import Euclid, Points
-from streamer.geometry.spd import SPDMatrices
+from streamer.geometry.spd_matrices import SPDMatrices
 from streamer.learn.radial import RadialClassifier
 from streamer.tasks.channel import Codebook, region_of_cell
 from streamer.tasks.memo import HopMemo
