@@ -2,7 +2,10 @@
 
 import copy
 import sys
+from functools import partial
+from types import SimpleNamespace
 
+import av
 import msgspec
 import numpy as np
 
@@ -15,6 +18,7 @@ from benchmarks.harness import (
     STREAMER,
     best_time,
     header,
+    index,
     model,
     percent,
     row,
@@ -28,14 +32,23 @@ from streamer.batch.lesson import frozen_lesson
 from streamer.batch.progress import Progress
 from streamer.batch.splits import held_out_splits
 from streamer.batch.workers import local_workers
-from streamer.deep.building import build_network
-from streamer.deep.devices import choose_device
+from streamer.coding.vlad import unit
+from streamer.deep.building import build_network, load_backbone
+from streamer.deep.devices import choose_device, open_session
 from streamer.deep.network import Runner
+from streamer.deep.spec import PIXEL_MEAN, PIXEL_SPREAD, RIDGE
 from streamer.learn.report import Report
 from streamer.tasks.cookbook import load_recipe
 from streamer.tasks.recipe import ChannelSpec
 
 ACCURATE = load_recipe("accurate")
+BACKBONES = [
+    ("timm/resnet18.a1_in1k", (224, 224)),
+    ("timm/vit_small_patch14_dinov2.lvd142m", (112, 112)),
+    ("timm/mobilenetv3_large_100.ra_in1k", (320, 256)),
+    (ACCURATE.network.backbone, (224, 224)),
+    (ACCURATE.network.backbone, (320, 256)),
+]
 SUBSPACES = {
     "name": "subspaces",
     "descriptor": {"kind": "deep", "output": "mean", "frames": 2},
@@ -86,7 +99,6 @@ def cost():
         (run(*command, street("640x360", 240)).cpu - run(*command, street("640x360", 2)).cpu) / 238
         for command in commands
     )
-    from streamer.deep.devices import open_session
     from streamer.deep.pretrained import exported, timm_backbone
 
     spec = msgspec.structs.replace(
@@ -106,7 +118,6 @@ def network():
 
     from streamer.deep import layers
     from streamer.deep.pretrained import timm_backbone
-    from streamer.deep.spec import RIDGE
 
     torch.set_num_threads(1)
     device, spec = choose_device(), ACCURATE.network
@@ -144,4 +155,57 @@ def finetuning():
         row(name, *figures, f"{spec.theta:.3f}", f"{spec.alpha:.3f}", f"{seconds:.0f}")
 
 
-PARTS = [channels, cost, network, finetuning]
+def backbones():
+    """Each output alone, in percent of ucf101-9 without its first fold, at a frame a second."""
+    items = [item for item in load_items(DATA / "ucf101-9") if item.fold != "0"]
+    deep = tuple(channel for channel in ACCURATE.channels if channel.name in {"mean", "kspd"})
+    header("Backbone", "Input", "CPU ms a frame", "Mean pooled", "KSPD")
+    for name, size in BACKBONES:
+        spec = msgspec.structs.replace(ACCURATE.network, backbone=name, size=size, rate=1)
+        lesson = frozen_lesson(msgspec.structs.replace(ACCURATE, network=spec, channels=deep))
+        with local_workers(None) as workers:
+            data = DescribedItems(items, *lesson[:2], workers, Progress())
+        frame = np.zeros((1, 3, *size[::-1]), np.uint8)
+        cost = best_time(partial(lesson.network.runner, frame))
+        splits = held_out_splits(data.items)
+        found = (Report.of(verdicts(only(data, [output]), splits)) for output in ("mean", "kspd"))
+        row(
+            f"`{name}`",
+            "×".join(map(str, size)),
+            f"{1000 * cost:.0f}",
+            *(percent(r.accuracy) for r in found),
+        )
+
+
+def quantised():
+    """The default backbone in int8, calibrated on frames of ucf101-9 and compared on others."""
+    import onnx
+    from onnxruntime import quantization
+
+    def first_frame(clip):
+        frame = next(av.open(str(clip["path"])).decode(video=0))
+        pixels = frame.to_ndarray(format="rgb24", width=320, height=256) / 255
+        return ((pixels - PIXEL_MEAN) / PIXEL_SPREAD).astype(np.float32).transpose(2, 0, 1)
+
+    frames = np.stack(list(map(first_frame, index("ucf101-9")[::8])))
+    feeds = ({"normalised": frame[None]} for frame in frames[::2])
+    exact, coarse = CACHE / "float32.onnx", CACHE / "int8.onnx"
+    onnx.save(load_backbone(ACCURATE.network), exact)
+    quantization.quantize_static(
+        exact,
+        coarse,
+        SimpleNamespace(get_next=lambda: next(feeds, None)),
+        per_channel=True,
+        reduce_range=True,
+        activation_type=quantization.QuantType.QUInt8,
+    )
+    costs, features = [], []
+    for session in (open_session(path.read_bytes(), "cpu", 1) for path in (exact, coarse)):
+        costs.append(500 * best_time(partial(session.run, None, {"normalised": frames[:2]}), 2))
+        means = session.run(None, {"normalised": frames[1::2]})[0].mean(axis=(2, 3))
+        features.append(unit(means - means.mean(axis=0)))
+    header("float32, ms a frame", "int8", "Cosine between their centred mean features")
+    row(*(f"{cost:.1f}" for cost in costs), f"{np.vecdot(*features).mean():.2f}")
+
+
+PARTS = [channels, cost, network, finetuning, backbones, quantised]

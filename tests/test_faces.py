@@ -276,3 +276,10 @@ def test_pose_can_be_taught_from_crops(tmp_path):
         streamer("evaluate", tmp_path, "--task", "pose", "--cropped", "--json", "-j", 1).stdout
     )
     assert figures["accuracy"] > 0.9
+
+
+def test_a_person_enrolled_from_a_dim_clip_is_named_in_daylight(yunet, tmp_path):
+    videos, gallery = shared("face-videos"), tmp_path / "people.model"
+    streamer("faces", "add", gallery, "him", videos / "changeLighting.wmv")
+    labels = [event.label for event in Model.load(gallery).score(videos / "Video_14.wmv")]
+    assert labels.count("him") > len(labels) / 2

@@ -15,7 +15,7 @@ from streamer.batch.workers import Workers
 from streamer.cli import footage
 from streamer.tables import parse_seconds
 from streamer.tasks.cookbook import load_recipe
-from streamer.video.hops import Hop, View
+from streamer.video.hops import Hop, Notice, View
 
 FAST = (ROOT / "configs" / "fast.toml").read_text()
 
@@ -222,4 +222,7 @@ def test_a_long_recording_is_sampled_from_end_to_end_and_a_cut_is_reported(tmp_p
     assert seconds == pytest.approx(
         [start + n for start in range(10, 200, 46) for n in range(3)], abs=1.5
     )
-    assert isinstance(sampled(cut)[0], Hop) and sampled(cut)[-1].state == "damaged"
+    assert [type(each) for each in sampled(cut)].count(Notice) == 1
+    pause = "-vf", "select='not(between(t,90,120))'", "-fps_mode", "vfr", "-g", 10
+    paused = [type(each) for each in sampled(ffmpeg("-i", whole, *pause, tmp_path / "paused.mkv"))]
+    assert (paused.count(Hop), paused.count(Notice)) == (12, 0)

@@ -13,6 +13,7 @@ from streamer.batch.spool import Spool, Stored
 from streamer.labels import UNKNOWN
 from streamer.learn.classifiers import fit_classifier
 from streamer.learn.linear import LinearClassifier
+from streamer.learn.machines import RidgeSpec
 from streamer.learn.novelty import Novelty
 from streamer.learn.ridge import SHARD, Block, Examples, fit_ridge
 from streamer.tasks.channel import Channel, Codebook
@@ -79,7 +80,8 @@ def fit_labeller(
     with Spool() as spool:
         if given is None:
             # Past one shard, each shard's codes are asked for again in every sweep.
-            codes_of = _kept_in(spool, encode) if len(windows) > SHARD else encode
+            is_swept = len(windows) > SHARD and isinstance(data.recipe.classifier, RidgeSpec)
+            codes_of = _kept_in(spool, encode) if is_swept else encode
             classifier = fit_classifier(data.recipe.classifier, codes_of, examples, blocks)
         elif len(blocks) > 1:
             rest = fit_ridge(lambda some: encode(some)[:, blocks[0].length :], examples, blocks[1:])

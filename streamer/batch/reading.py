@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -43,24 +44,27 @@ def item_footage(item: Item, needs: Needs) -> Iterator[Footage]:
 
 def sampled_footage(item: Item, needs: Needs, count: int, seconds: float) -> Iterator[Footage]:
     """Of a long item, only `count` excerpts, each lasting `seconds`. Of any other, all."""
-    first, *others = _excerpts(item, count, seconds)
-    yield from item_footage(first, needs)
-    for excerpt in others:
-        try:
-            yield from item_footage(excerpt, needs)
-        except InputError:
-            yield Notice("damaged", "the file is cut short", excerpt.start)
-            return
+    found = is_damaged = False
+    for excerpt in _excerpts(item, count, seconds):
+        with suppress(InputError):  # it fell into a gap in the recording, or past a cut
+            for footage in item_footage(excerpt, needs):
+                if not (is_damaged and isinstance(footage, Notice)):
+                    yield footage
+                found |= isinstance(footage, Hop)
+                is_damaged |= isinstance(footage, Notice)
+    if not found:
+        yield from item_footage(item, needs)
 
 
 def _excerpts(item: Item, count: int, seconds: float) -> list[Item]:
+    """None where it is better, or only possible, to read the whole."""
     least = _WORTH_SEEKING * count * seconds
     if item.end - item.start < least or item.path.is_dir() or is_still(item.path):
-        return [item]
+        return []
     with VideoFile(item.path) as video:
         end = min(item.end, video.duration or 0)
         if end - item.start < least or not video.is_seekable():
-            return [item]
+            return []
     starts = np.linspace(item.start, end - 2 * seconds, count).tolist()
     return [item._replace(start=start, end=start + seconds) for start in starts]
 
@@ -73,12 +77,9 @@ def item_windows(
     quota: int | None = None,
 ) -> Iterator[T]:
     """An item's windows, or enough to draw `quota` from. Any damage met is added to `faults`."""
-    needs = {timing.hop: timing.views}
-    for footage in (
-        sampled_footage(item, needs, quota, timing.window + timing.hop)
-        if quota
-        else item_footage(item, needs)
-    ):
+    needs, seconds = {timing.hop: timing.views}, timing.window + timing.hop
+    source = sampled_footage(item, needs, quota, seconds) if quota else item_footage(item, needs)
+    for footage in source:
         if isinstance(footage, Notice):
             faults.append(damage_message(item.path, footage.detail, footage.start))
         else:
