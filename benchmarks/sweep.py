@@ -146,7 +146,7 @@ def actions():
     begin("Skeletons")
     with tempfile.TemporaryDirectory() as folder:
         trained = Path(folder, "trained.model")
-        for n_classes in 200, 20, 2:
+        for n_classes in 2, 20, 200:
             data = inputs.skeletons(n_classes, 5)
             timed(
                 f"`train`, {n_classes} classes of 5",
@@ -159,7 +159,7 @@ def actions():
             )
         for seconds in 2, 360, 3600:
             timed(
-                f"`score`, a CSV of {seconds} s",
+                f"…`score`, a CSV of {seconds} s",
                 "score",
                 inputs.long_skeleton(seconds),
                 "-m",
