@@ -26,7 +26,7 @@ from streamer.video.timeline import LONGEST_GAP
 
 _FIRST, _LONGEST = 8, 150
 """Seconds. The first stretch is short, so that the first labels come at once."""
-_SMALL_FILE = 1 << 20
+_SMALL_FILE = 1 << 17
 """Bytes, below which a file is not worth opening to plan."""
 _SAMPLES_PER_JOB = 20
 
