@@ -7,14 +7,16 @@ from numpy.testing import assert_allclose
 from support import require, streamer
 
 from streamer import Model
-from streamer.deep.spec import NetworkSpec
+from streamer.deep.spec import PIXEL_MEAN, PIXEL_SPREAD, NetworkSpec
 
 torch = require("torch")
 timm = require("timm")
 require("onnxruntime")
 
 from streamer.deep import layers
+from streamer.deep.building import build_network
 from streamer.deep.finetuning import FineTuner
+from streamer.deep.pretrained import FeatureMap, exported
 
 
 @pytest.mark.parametrize(
@@ -136,3 +138,15 @@ def test_train_finetune_makes_a_fused_model(backbone, clips, snow, tmp_path):
         "texture",
     ]
     assert {max(event.scores, key=event.scores.get) for event in model.score(snow)} == {"snow"}
+
+
+@pytest.mark.parametrize("name", ["test_vit", "test_resnet", "swin_tiny_patch4_window7_224"])
+def test_backbones_of_every_layout_export_and_agree_with_torch(name):
+    small = {"depths": (1, 1), "num_heads": (1, 1), "embed_dim": 8} if "swin" in name else {}
+    backbone = FeatureMap(model := timm.create_model(name, num_classes=0, **small)).eval()
+    spec = NetworkSpec(backbone=name, size=model.default_cfg["input_size"][1:], rate=1, features=4)
+    frames = np.random.default_rng(0).integers(256, size=(3, *spec.size, 3), dtype=np.uint8)
+    normalised = ((frames / 255 - PIXEL_MEAN) / PIXEL_SPREAD).transpose(0, 3, 1, 2)
+    expected = backbone(torch.from_numpy(normalised).float()).mean(dim=(2, 3)).detach()
+    runner = build_network(spec, exported(backbone, spec)).runner
+    assert_allclose(runner(frames.transpose(0, 3, 1, 2))["mean"], expected, atol=1e-3)

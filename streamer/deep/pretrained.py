@@ -30,7 +30,7 @@ class FeatureMap(torch.nn.Module):
     def forward(self, frames: torch.Tensor) -> torch.Tensor:
         features: torch.Tensor = self.model.forward_features(frames)  # type: ignore[operator]
         if features.ndim == 3 or getattr(self.model, "output_fmt", "") == "NHWC":
-            features = features.movedim(-1, 1)
+            features = features.movedim(features.ndim - 1, 1)  # −1 is exported as invalid ONNX
         return features.flatten(2).unsqueeze(3)
 
 
