@@ -174,3 +174,12 @@ def test_frames_that_are_not_decoded_would_not_have_been_sampled(ffmpeg, snow, t
         for view in needs[1.0]:
             assert (a.slab(view).frames == b.slab(view).frames).all()
             assert (a.slab(view).times == b.slab(view).times).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_name_is_no_pattern_and_tags_need_no_encoding(ffmpeg, snow, tmp_path):
+    ffmpeg("-i", snow, "-frames:v", 3, tmp_path / "shot%d.jpg")
+    (still := tmp_path / "shot%d.jpg").write_bytes((tmp_path / "shot1.jpg").read_bytes())
+    assert len(read(still, Frame)) == 1
+    tagged = ffmpeg("-i", snow, "-c", "copy", "-metadata", "title=caf\udce9", tmp_path / "a.mkv")
+    assert len(read(tagged, Frame)) == len(read(snow, Frame))

@@ -101,12 +101,13 @@ _SCENES = CLASSES | {"test card": _test_card}
 
 
 def write_frames(path: Path, frames: Iterable[Pixels]) -> None:
-    with av.open(str(path), "w") as container:
+    with av.open(path, "w") as container:
         stream = container.add_stream("libx264", RATE, {"preset": "veryfast", "g": str(RATE)})
-        stream.thread_count = 1
+        codec = stream.codec_context
+        codec.thread_count = 1
         for number, frame in enumerate(frames):
             if number == 0:
-                stream.height, stream.width, _ = frame.shape
+                codec.height, codec.width, _ = frame.shape
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())
 
@@ -114,7 +115,7 @@ def write_frames(path: Path, frames: Iterable[Pixels]) -> None:
 def repeat(path: Path, times: int) -> None:
     """Play a clip over and over, by copying its packets."""
     once = io.BytesIO(path.read_bytes())
-    with av.open(once, "r") as source, av.open(str(path), "w") as copy:
+    with av.open(once, "r") as source, av.open(path, "w") as copy:
         original = source.streams.video[0]
         stream = copy.add_stream_from_template(original)
         for turn in range(times):

@@ -120,10 +120,7 @@ class _Camera:
 
     def _stream(self) -> Iterator[Frame | Break | Notice]:
         with av.open(
-            self._address.text,
-            container_options=_NETWORK_OPTIONS,
-            timeout=(_OPEN_TIMEOUT, _READ_TIMEOUT),
-            metadata_errors="replace",
+            self._address.text, options=_NETWORK_OPTIONS, timeout=(_OPEN_TIMEOUT, _READ_TIMEOUT)
         ) as container:
             stream = video_stream(container, self._address.name)
             packets = self._pace.timed(self._watched(container, stream))

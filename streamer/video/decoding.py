@@ -29,13 +29,13 @@ def video_stream(container: InputContainer, name: str) -> VideoStream:
         raise InputError(f"{name}: has no video stream")
     best = container.streams.best("video")
     stream = next((each for each in streams if each is best), streams[0])
-    if stream.codec_context is None:
+    if (codec := stream.codec_context) is None:
         raise InputError(f"{name}: its video codec is not supported")
-    if stream.width * stream.height > MOST_PIXELS:
-        size = f"{stream.width}×{stream.height}"
+    if codec.width * codec.height > MOST_PIXELS:
+        size = f"{codec.width}×{codec.height}"
         raise InputError(f"{name}: frames of {size} are past the limit of {MOST_PIXELS:,} pixels")
-    stream.thread_count = 1  # threads cost CPU and delay; cores are filled with files and cameras
-    stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
+    codec.thread_count = 1  # threads cost CPU and delay; cores are filled with files and cameras
+    codec.options = {"max_pixels": str(MOST_PIXELS)}
     return stream
 
 
@@ -72,7 +72,7 @@ def decode(
 ) -> Iterator[Frame | Break | Notice]:
     """Raises av.FFmpegError when no more packets can be read."""
     period = 1 / float(stream.guessed_rate or 25)
-    tick = float(stream.time_base or 0)
+    tick = float(stream.time_base)
     # AVI stores the order of decoding only; the order of display has to come from the decoder.
     by_decode_time = stream.container.format.name == "avi"
     damage = _Damage()

@@ -17,10 +17,7 @@ from streamer.video.hops import Break, Crop, Needs, Notice
 from streamer.video.thinning import thinned
 from streamer.video.timeline import LONGEST_GAP, Timeline
 
-_LOCAL_ONLY = {
-    "protocol_whitelist": "file",  # a playlist must not reach the network
-    "pattern_type": "none",  # a % in a picture's name is not a frame number
-}
+_LOCAL_ONLY = {"protocol_whitelist": "file"}  # a playlist must not reach the network
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as terminal art
 _WELL_STAMPED = {"mov,mp4,m4a,3gp,3g2,mj2", "matroska,webm"}
 _SHORTFALL = 0.5
@@ -35,9 +32,7 @@ class VideoFile:
         try:
             if not path.is_file():
                 raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
-            self._container = av.open(
-                f"file:{path}", container_options=_LOCAL_ONLY, metadata_errors="replace"
-            )
+            self._container = av.open(path, options=_LOCAL_ONLY)
         except PermissionError:
             raise InputError(f"{path}: permission denied") from None
         except (av.FFmpegError, OSError):
@@ -83,7 +78,7 @@ class VideoFile:
 
     @property
     def _first_stamp(self) -> float:
-        return float((self._stream.start_time or 0) * (self._stream.time_base or 0))
+        return float((self._stream.start_time or 0) * self._stream.time_base)
 
     @property
     def recorded(self) -> float | None:

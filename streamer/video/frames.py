@@ -1,5 +1,6 @@
 """Decoded frames, and the one path by which they are scaled, converted and turned upright."""
 
+import struct
 import threading
 from collections import defaultdict
 from fractions import Fraction
@@ -31,7 +32,7 @@ class Renderer:
     ) -> None:
         # The display matrix maps (x, y) to (a·x + c·y, b·x + d·y).
         matrix = first.side_data.get(SideData.DISPLAYMATRIX)
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        a, b, _, c, d = struct.unpack_from("5i", matrix) if matrix else (1, 0, 0, 0, 1)
         self._transposed = abs(b) > abs(a)
         across, down = (c, b) if self._transposed else (a, d)
         self._x_step, self._y_step = -1 if across < 0 else 1, -1 if down < 0 else 1

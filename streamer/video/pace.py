@@ -37,7 +37,7 @@ class Pace:
             if (packet := next(packets, None)) is None:
                 return
             if (ticks := packet.pts if packet.dts is None else packet.dts) is not None:
-                stamp = ticks * float(packet.time_base or 0)
+                stamp = ticks * float(packet.time_base)
                 delay = time.monotonic() - stamp
                 # A read that had to wait found nothing queued, whatever the two clocks say.
                 is_fresh = _times_blocked() > blocked or stamp < last_stamp - _MOST_LAG

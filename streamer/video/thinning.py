@@ -22,7 +22,7 @@ def thinned(
     grid time, it would not be sampled, and so the samples are exactly those of a full decode.
     """
     codec = stream.codec_context
-    tick = float(stream.time_base or 0)
+    tick = float(stream.time_base)
     seen = deque[int](maxlen=8)
     is_skipping, widest = False, 1 / max(rates) - _MARGIN
     for packet in packets:

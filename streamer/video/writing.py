@@ -20,12 +20,13 @@ def write_video(path: Path, pictures: Iterable[tuple[float, Pixels]], quality: i
         path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file, av.open(file, "w", "mp4") as container:
         stream = container.add_stream("libx264", 25, {"preset": "superfast", "crf": str(quality)})
-        stream.time_base = stream.codec_context.time_base = _TICK
-        stream.thread_type = "FRAME"  # PyAV's default, slices, is slower
+        codec = stream.codec_context
+        stream.time_base = codec.time_base = _TICK
+        codec.thread_type = "FRAME"  # PyAV's default, slices, is slower
         last = -1
         for time, picture in pictures:
             if last < 0:
-                stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
+                codec.height, codec.width = (side + side % 2 for side in picture.shape[:2])
             frame = av.VideoFrame.from_ndarray(picture, "bgr24")
             frame.pts = last = max(round(time / _TICK), last + 1)
             frame.time_base = _TICK
