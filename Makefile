@@ -16,8 +16,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmarks: $(VENV)/installed-dev
-	$(BIN)/python -m benchmarks
+benchmarks: | $(BIN)/python
+	$(BIN)/pip install --quiet -e ".[cpu,train,dev]"
+	$(BIN)/python -m benchmarks --write
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

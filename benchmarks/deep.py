@@ -183,7 +183,7 @@ def quantised():
     from onnxruntime import quantization
 
     def first_frame(clip):
-        frame = next(av.open(str(clip["path"])).decode(video=0))
+        frame = next(av.open(clip["path"]).decode(video=0))
         pixels = frame.to_ndarray(format="rgb24", width=320, height=256) / 255
         return ((pixels - PIXEL_MEAN) / PIXEL_SPREAD).astype(np.float32).transpose(2, 0, 1)
 

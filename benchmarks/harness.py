@@ -16,6 +16,8 @@ CACHE = Path(os.environ.get("STREAMER_BENCHMARK_CACHE", ROOT / ".benchmarks"))
 """Footage and models that are slow to make. Empty it after changing a recipe."""
 STREAMER = [sys.executable, str(ROOT / "run.py")]
 SCENE_SETS = ["ucsd-traffic", "ucf101-9", "cctv-fights"]
+TABLES = []
+"""The lines of each table that the running benchmark has printed."""
 
 BARE_DECODE = """
 import av, sys
@@ -106,12 +108,18 @@ def listing(name, rows):
 
 
 def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    _line("| " + " | ".join(map(str, cells)) + " |")
 
 
 def header(*names):
+    TABLES.append([])
     row(*names)
-    print("|" + "---|" * len(names))
+    _line("|" + "---|" * len(names))
+
+
+def _line(text):
+    TABLES[-1].append(text + "\n")
+    print(text, flush=True)
 
 
 def percent(fraction):

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -25,8 +24,7 @@ sys.path.append(str(ROOT / "tests"))
 from support import RtspServer, free_port, running
 from watching import Watch
 
-CAMERAS = int(os.environ.get("CAMERAS", 32))
-SECONDS = int(os.environ.get("SECONDS_WATCHED", 600))
+CAMERAS = 32
 
 HOG = """
 import os, sys, time
@@ -74,9 +72,7 @@ def watching(count, *options):
                     online.add(event.source)
             yield psutil.Process(process.pid), events, server
             process.terminate()
-            start = time.perf_counter()
             process.wait()
-            print(f"\nSIGTERM ended {count} cameras in {time.perf_counter() - start:.1f} s.\n")
 
 
 def usage(process):
@@ -101,36 +97,35 @@ def listen(events, seconds):
 
 
 def cameras():
-    """CAMERAS cameras for SECONDS_WATCHED seconds, with the `fast` recipe."""
-    with watching(CAMERAS) as (process, events, _):
-        listen(events, 12)
-        (cpu, before) = usage(process)
-        (delays, spans) = listen(events, SECONDS)
-        (later, after) = usage(process)
-        captures = [p for p in process.children() if "capture" in str(p.cmdline())]
-        header(
-            "Cameras",
-            "Seconds",
-            "Windows",
-            "Gaps",
-            "Delay: median, 99%, worst (ms)",
-            "Cores used",
-            "MB: start, end",
-            "MB a capture",
-        )
-        gaps = sum(kind == "status" for each in spans.values() for *_, kind in each)
-        delay = ", ".join(f"{1000 * each:.0f}" for each in np.quantile(delays, [0.5, 0.99, 1]))
-        each = np.mean([p.memory_full_info().pss for p in captures]) / 1e6
-        row(
-            CAMERAS,
-            SECONDS,
-            len(delays),
-            gaps,
-            delay,
-            f"{(later - cpu) / SECONDS:.2f}",
-            f"{before:.0f}, {after:.0f}",
-            f"{each:.0f}",
-        )
+    """Ever more cameras, with the `fast` recipe."""
+    header(
+        "Cameras",
+        "Seconds",
+        "Windows",
+        "Gaps",
+        "Delay: median, 99%, worst (ms)",
+        "Cores used",
+        "MB: start, end",
+        "MB a capture",
+    )
+    for count, seconds in (CAMERAS, 600), (48, 60), (64, 60):
+        with watching(count) as (process, events, _):
+            listen(events, 12)
+            cpu, before = usage(process)
+            listen(events, 2)  # events that queued while the usage was read
+            delays, spans = listen(events, seconds)
+            later, after = usage(process)
+            captures = [p for p in process.children() if "capture" in str(p.cmdline())]
+            row(
+                count,
+                seconds,
+                len(delays),
+                sum(kind == "status" for each in spans.values() for *_, kind in each),
+                ", ".join(f"{1000 * each:.0f}" for each in np.quantile(delays, [0.5, 0.99, 1])),
+                f"{(later - cpu) / (seconds + 2):.2f}",
+                f"{before:.0f}, {after:.0f}",
+                f"{np.mean([p.memory_full_info().pss for p in captures]) / 1e6:.0f}",
+            )
 
 
 def overload():
@@ -207,16 +202,23 @@ def recovery():
 
 
 def memory():
-    """Proportional megabytes of four cameras with a journal, every ten minutes of an hour."""
+    """Private megabytes of four cameras with a journal, through an hour."""
     with (
         tempfile.TemporaryDirectory() as journal,
         watching(4, "--journal", journal) as (process, events, _),
     ):
-        listen(events, 20)
-        header("Minute", "MB")
-        for minute in range(0, 61, 10):
-            listen(events, 600 if minute else 0)
-            row(minute, f"{usage(process)[1]:.1f}")
+        minutes, megabytes = range(0, 61, 10), []
+        for minute in minutes:
+            listen(events, 600 if minute else 20)
+            # Not PSS: the share of a library moves as other programs come and go.
+            family = [process, *process.children()]
+            megabytes.append(sum(_anonymous_bytes(member) for member in family) / 1e6)
+        header("Minute", *minutes)
+        row("MB", *(f"{each:.1f}" for each in megabytes))
+
+
+def _anonymous_bytes(process):
+    return sum(region.anonymous for region in process.memory_maps())
 
 
 def dashboard():

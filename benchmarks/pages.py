@@ -1,0 +1,15 @@
+"""The manual's tables. Each stands below a comment that names the benchmark that makes it."""
+
+import re
+
+from benchmarks.harness import ROOT
+
+PAGES = [ROOT / "docs" / "benchmarks.md", ROOT / "docs" / "papers.md"]
+
+
+def replace_tables(title, tables):
+    mark, remaining = f"<!-- {title} -->\n", iter(tables)
+    for page in PAGES:
+        old = page.read_text()
+        new = re.sub(rf"{mark}(\|.*\n)*", lambda _: mark + "".join(next(remaining)), old)
+        page.write_text(new)
