@@ -15,7 +15,7 @@ from streamer.geometry import lane_factors, lane_spectra
 def suits_lanes(count: int, matrices: Floats) -> bool:
     """Sixteen interleaved matrices must fit the cache, and enough lanes must be in use."""
     d = matrices.shape[-1]
-    return d <= 100 and count >= d // 4  # type: ignore[no-any-return]
+    return d <= 100 and count >= d // 6  # type: ignore[no-any-return]
 
 
 def epsilon(matrices: Floats) -> float:
