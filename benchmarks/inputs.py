@@ -44,13 +44,14 @@ def recordings(seconds):
 
 
 def portraits(n_people, each=10):
-    """A folder of face crops per person."""
-    folder = CACHE / f"portraits-{n_people}"
+    """A folder of face crops per person. When the photos run out, they come again, shifted."""
+    folder = CACHE / f"portraits-{n_people}-{each}"
     paths = sorted((DATA / "lfw-sets").glob("*/**/*.[jp][pn]g"))
-    for number, path in enumerate(paths[: n_people * each]):
+    for number in range(n_people * each):
         if not (copy := folder / str(number // each) / f"{number}.png").exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
-            cv2.imwrite(copy, cv2.imread(path))
+            shift, place = divmod(number, len(paths))
+            cv2.imwrite(copy, np.roll(cv2.imread(paths[place]), shift, axis=1))
     return folder
 
 

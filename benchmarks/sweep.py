@@ -98,22 +98,16 @@ def teaching():
 
 
 def galleries():
-    """Seconds for a gallery of ten photos a person."""
+    """Seconds for galleries, up to the largest that can still take a person."""
     begin("Gallery")
     newcomer = DATA / "face-videos" / "Video_14.wmv"
-    for n_people in 2, 20, 200:
-        gallery, options = CACHE / f"gallery-{n_people}.model", ("--task", "face", "--cropped")
-        timed(
-            f"{n_people} people: `train`",
-            "train",
-            inputs.portraits(n_people),
-            "-o",
-            gallery,
-            *options,
-        )
+    for n_people, each in (2, 10), (20, 10), (200, 10), (50, 20), (499, 20):
+        gallery, options = CACHE / f"edited-{n_people}.model", ("--task", "face", "--cropped")
+        title = f"{n_people} people of {each} photos: `train`"
+        timed(title, "train", inputs.portraits(n_people, each), "-o", gallery, *options)
         timed("…`faces add`", "faces", "add", gallery, "new", newcomer)
         timed("…`faces remove`", "faces", "remove", gallery, "0")
-        timed("…`faces list`", "faces", "list", gallery)
+    timed("…`faces list`", "faces", "list", gallery)
 
 
 def _gallery():

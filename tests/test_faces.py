@@ -14,10 +14,11 @@ from streamer import Model
 from streamer.cli import footage
 from streamer.descriptors import face_patterns, heads
 from streamer.descriptors.lbp_kernels import BIN_OF_PATTERN
-from streamer.faces import crops, detection
+from streamer.faces import crops, detection, recognition
 from streamer.faces.detection import Face
 from streamer.faces.signatures import block_subspaces
 from streamer.faces.tracking import Tracker
+from streamer.tasks.face import shipped_patterns
 from streamer.tasks.pose import mirror_order
 
 PORTRAIT = astronaut()[:256, 100:356, ::-1].copy()
@@ -197,6 +198,20 @@ def test_a_gallery_names_its_person_and_no_stranger_beside_the_other_tasks(
     assert len(by_task["scene"]) == 2 and "track" not in by_task["scene"][0]
     watched = streamer("watch", crowd, *models, "--publish", "tcp://127.0.0.1:*")
     assert windows(json_lines(watched.stdout)) == events
+
+
+def test_merging_repeated_templates_leaves_a_large_gallerys_fit_as_it_was(monkeypatch):
+    signature, rng = shipped_patterns(), np.random.default_rng(0)
+    faces = rng.integers(256, size=(3, 2, 64, 64, 3), dtype=np.uint8)
+    orders = [0, 1, 0, 0, 1], [1, 1, 0], [0]
+    people = [
+        np.stack([signature.template(each[n]) for n in order])
+        for each, order in zip(faces, orders, strict=True)
+    ]
+    exact = recognition.Recogniser.fit(signature, people)
+    monkeypatch.setattr(recognition, "_MOST_ROWS", 5)
+    assert recognition._rows_each([5, 3, 1]) == 2
+    assert_allclose(recognition.Recogniser.fit(signature, people).weights, exact.weights, atol=1e-5)
 
 
 def test_removing_a_person_leaves_no_trace(tmp_path):

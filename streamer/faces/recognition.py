@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import scipy
 
-from streamer.arrays import Floats
+from streamer.arrays import Floats, Integers
 from streamer.faces.signatures import Embedding, Signature
 
 _RIDGE = 0.05
@@ -19,6 +19,8 @@ _PEOPLE, _LIMITS = (1, 3, 10, 30, 55, 500), (0.751, 0.447, 0.339, 0.255, 0.227, 
 """
 _QUANTILE = 0.97
 _SET = 5
+_MOST_ROWS = 2000
+"""The fit is cubic in its rows, so a larger gallery's templates are merged."""
 _ENOUGH_PEOPLE = 10
 
 
@@ -39,19 +41,21 @@ class Recogniser(msgspec.Struct, frozen=True):
         """`people` holds each person's templates."""
         if not people:
             return cls(np.zeros((0, signature.codes([signature.cohort[:1]]).size), np.float32), 1.0)
-        owners = np.repeat(np.arange(-1, len(people)), [len(signature.cohort), *map(len, people)])
-        codes = signature.codes([one[None] for each in (signature.cohort, *people) for one in each])
+        most = _rows_each([len(templates) for templates in people])
+        merged = [_rows(signature, signature.cohort, len(signature.cohort))]
+        merged += [_rows(signature, templates, most) for templates in people]
+        owners = np.repeat(np.arange(-1, len(people)), [len(sizes) for _, sizes in merged])
+        codes, sizes = map(np.concatenate, zip(*merged, strict=True))
         gram = (codes @ codes.T).astype(np.float64)
         inverse = scipy.linalg.inv(gram + _RIDGE * np.eye(len(gram)), assume_a="pos")
         targets = owners[:, None] == np.arange(len(people))
-        duals = inverse @ targets
+        duals = inverse @ (targets * np.sqrt(sizes)[:, None])
 
         limit = float(np.exp(np.interp(np.log(len(people)), np.log(_PEOPLE), np.log(_LIMITS))))
         if len(people) > 1:
             # The gallery's people are strangers to each other, and share the user's cameras.
-            limit = max(
-                limit, float(np.quantile(_stranger_leads(gram, inverse, duals, owners), _QUANTILE))
-            )
+            strangers = _stranger_leads(gram, inverse, duals, owners, sizes)
+            limit = max(limit, float(np.quantile(strangers, _QUANTILE)))
         if isinstance(signature, Embedding) and len(people) < _ENOUGH_PEOPLE:
             # Nothing is known of how this network rates strangers, so a face must do as well as
             # the people's own typically do when left out.
@@ -71,13 +75,38 @@ class Recogniser(msgspec.Struct, frozen=True):
         return list(zip(scores, (excess > 0).tolist(), strict=True))
 
 
-def _stranger_leads(gram: Floats, inverse: Floats, duals: Floats, owners: Floats) -> Floats:
+def _rows_each(counts: list[int]) -> int:
+    """The most rows that one person may have, for all together to stay within the bound."""
+    fitting = (n for n in range(max(counts), 0, -1) if np.minimum(counts, n).sum() <= _MOST_ROWS)
+    return next(fitting, 1)
+
+
+def _rows(signature: Signature, templates: Floats, most: int) -> tuple[Floats, Integers]:
+    """The templates' codes, with like ones merged until there are few enough, and how many each holds.
+
+    A row of Σcode/√k with a target of √k stands for k rows, but for their spread about their mean.
+    """
+    codes = signature.codes(list(templates[:, None]))
+    if len(codes) <= most:
+        return codes, np.ones(len(codes), np.intp)
+    hierarchy = scipy.cluster.hierarchy
+    groups = hierarchy.cut_tree(hierarchy.ward(codes), most).ravel()
+    sizes = np.bincount(groups)
+    members = (groups == np.arange(most)[:, None]) / np.sqrt(sizes)[:, None]
+    return members.astype(codes.dtype) @ codes, sizes
+
+
+def _stranger_leads(
+    gram: Floats, inverse: Floats, duals: Floats, owners: Integers, sizes: Integers
+) -> Floats:
     """The leads of each person's faces, in sets, under the fit to everyone else."""
     found = []
     for person in range(duals.shape[1]):
         own = np.flatnonzero(owners == person)
         outputs = np.delete(-np.linalg.solve(inverse[np.ix_(own, own)], duals[own]), person, axis=1)
-        for some in np.array_split(np.arange(len(own)), max(len(own) // _SET, 1)):
+        for some in np.array_split(
+            np.arange(len(own)), np.clip(sizes[own].sum() // _SET, 1, len(own))
+        ):
             found.append(
                 outputs[some].sum(axis=0) / np.sqrt(gram[np.ix_(own[some], own[some])].sum())
             )

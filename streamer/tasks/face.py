@@ -16,7 +16,6 @@ from streamer.learn.novelty import far_apart
 from streamer.tasks.archive import read_archive
 from streamer.tasks.memo import HopMemo
 from streamer.tasks.sightings import FaceTiming, Sighting, TrackStream, TrackWindows
-from streamer.threads import all_blas_threads
 from streamer.userfiles import naming, shipped
 
 MOST_PEOPLE, MOST_TEMPLATES = 500, 20
@@ -81,8 +80,7 @@ class FaceLabeller(msgspec.Struct, frozen=True, tag="face", tag_field="task"):
         return cls(recipe, signature, kept, Recogniser.fit(signature, list(kept.values())), cropped)
 
     def with_templates(self, templates: dict[str, Floats]) -> Self:
-        with all_blas_threads():
-            return self.fit(self.recipe, self.signature, templates, self.cropped)
+        return self.fit(self.recipe, self.signature, templates, self.cropped)
 
     @property
     def classes(self) -> list[str]:
