@@ -1,5 +1,7 @@
 """Small and large inputs for the sweep, made from footage that no setting was tuned on."""
 
+import shutil
+
 import cv2
 import numpy as np
 
@@ -34,6 +36,17 @@ def clips(n_classes, each):
     chosen = np.random.default_rng(0).choice(paths, n_classes * each, replace=False)
     rows = [{"path": path, "label": number % n_classes} for number, path in enumerate(chosen)]
     return listing(f"clips-{n_classes}-{each}", rows), list(chosen)
+
+
+def copies(data_sets, count):
+    """A folder per class, with so many files in all. When the data runs out, it comes again."""
+    rows = [each for name in data_sets for each in index(name)]
+    folder = CACHE / f"copies-{data_sets[0]}-{count}"
+    for number, each in enumerate(np.resize(np.random.default_rng(0).permutation(rows), count)):
+        if not (copy := folder / each["label"] / f"{number}{each['path'].suffix}").exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(each["path"], copy)
+    return folder
 
 
 def recordings(seconds):

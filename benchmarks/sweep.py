@@ -4,7 +4,10 @@ import json
 import sys
 import tempfile
 import time
-from functools import cache
+from collections import deque
+from contextlib import closing
+from datetime import datetime
+from functools import cache, partial
 from pathlib import Path
 from timeit import timeit
 
@@ -12,11 +15,24 @@ import numpy as np
 import zmq
 
 from benchmarks import inputs
-from benchmarks.harness import BARE_DECODE, CACHE, DATA, ROOT, STREAMER, header, model, row, run
+from benchmarks.harness import (
+    BARE_DECODE,
+    CACHE,
+    DATA,
+    ROOT,
+    SCENE_SETS,
+    STREAMER,
+    header,
+    model,
+    row,
+    run,
+)
 from streamer import subscribe
 from streamer.events.endpoints import connected
+from streamer.events.journal import Journal, JournalFiles
 from streamer.events.publisher import Publisher
 from streamer.events.types import Numbering, Window, timestamp
+from streamer.events.writers import json_line
 
 BARE_DETECT = """
 import av, cv2, os, sys
@@ -191,13 +207,76 @@ def watching():
     timed("20 faces, 30 s", "watch", video, "-m", "pose", "-m", _gallery(), *options, least=least)
 
 
+def growth():
+    """CPU seconds and megabytes for some number of files, and for ten times as many."""
+    stills, scene = partial(inputs.copies, ["eth80"]), model("ucf101-9")
+    header("Job", "Files", "CPU", "MB", "Grows by")
+    with tempfile.TemporaryDirectory() as folder:
+
+        def tenfold(title, data, count, command, *options):
+            costs = [
+                run(*STREAMER, command, data(n), *options, cwd=folder) for n in (count, 10 * count)
+            ]
+            row(
+                title,
+                f"{count:,} → {10 * count:,}",
+                " → ".join(f"{cost.cpu:.1f}" for cost in costs),
+                " → ".join(f"{cost.megabytes:.0f}" for cost in costs),
+                f"{costs[1].cpu / costs[0].cpu:.1f}×",
+            )
+
+        train = "train", "-o", "a.model"
+        tenfold("`train`, scenes", partial(inputs.copies, SCENE_SETS), 600, *train)
+        for name in "texture", "paper-stein", "paper-heads":
+            tenfold(f"`train`, `{name}`", stills, 300, *train, "--recipe", name)
+        heads = partial(inputs.copies, ["pointing04-heads"])
+        tenfold("`train`, poses", heads, 300, *train, "--task", "pose", "--cropped")
+        tenfold(
+            "`train`, actions",
+            lambda n: inputs.skeletons(20, n // 20),
+            500,
+            *train,
+            "--task",
+            "action",
+        )
+        tenfold("`score`, stills", stills, 1000, "score", "-m", scene, "-o", "a.csv", "--overwrite")
+        tenfold("`evaluate --report`", stills, 1000, "evaluate", "-m", scene, "--report", "a.html")
+
+
+def _window(n_classes):
+    scores = {f"class {number}": 0.0123 for number in range(n_classes)}
+    fields = {"task": "scene", "model": "a@3fa2c1", "start": 0, "end": 2, "time": timestamp(1e9)}
+    return Window(source="gate", label="class 0", score=0.5, scores=scores, **fields)
+
+
+def replaying():
+    """Microseconds for each event of a journal, beside reading its files with `json.loads`."""
+    header("Events", "The files", "`subscribe(since=…)`")
+    for count in 20_000, 200_000:
+        with tempfile.TemporaryDirectory() as name, Publisher(f"ipc://{name}/events") as publisher:
+            numbering, window = Numbering(), _window(2)
+            with closing(JournalFiles(Path(name), 1 << 30)) as files:
+                for _ in range(count):
+                    files.append(json_line(numbering.stamp(window)))
+            start = time.perf_counter()
+            for path in Path(name).glob("*.jsonl"):
+                deque(map(json.loads, path.read_text().splitlines()), 0)
+            plain = time.perf_counter() - start
+            with (
+                closing(Journal(Path(name), 1 << 30, publisher)),
+                subscribe(publisher.endpoint, since=datetime(2000, 1, 1)) as events,
+            ):
+                time.sleep(0.5)
+                publisher.send(numbering.stamp(window))  # replay waits for one live event
+                ours = timeit(events.__next__, number=count)
+        row(f"{count:,}", *(f"{1e6 * each / count:.1f}" for each in (plain, ours)))
+
+
 def subscribing():
     """Microseconds for each of 10,000 waiting events, beside plain pyzmq with `json.loads`."""
     header("Classes", "pyzmq", "`subscribe`", "Faster by")
     for n_classes in 2, 200:
-        scores = {f"class {number}": 0.0123 for number in range(n_classes)}
-        fields = {"task": "scene", "model": "a@3fa2c1", "start": 0, "end": 2, "time": timestamp(0)}
-        window = Window(source="gate", label="class 0", score=0.5, scores=scores, **fields)
+        window = _window(n_classes)
         with Publisher("tcp://127.0.0.1:*") as publisher:
             plain = connected(zmq.SUB, publisher.endpoint, None)
             plain.subscribe(b"")
@@ -214,4 +293,15 @@ def subscribing():
         row(n_classes, f"{peer:.1f}", f"{ours:.1f}", f"{peer / ours:.1f}×")
 
 
-PARTS = [footage, teaching, galleries, crowds, actions, recipes, watching, subscribing]
+PARTS = [
+    footage,
+    teaching,
+    galleries,
+    crowds,
+    actions,
+    recipes,
+    watching,
+    growth,
+    replaying,
+    subscribing,
+]

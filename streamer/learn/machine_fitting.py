@@ -16,7 +16,7 @@ from streamer.learn.ridge import Block, Examples
 
 MOST_EXEMPLARS = 10_000
 _MOST_EXEMPLAR_BYTES = 1 << 29
-_MOST_FOR_ALPHA = 600
+_MOST_FOR_ALPHA, _MOST_FOR_CALIBRATION = 600, 1500
 
 
 def balanced_sample(labels: Integers, most: int) -> Integers:
@@ -37,34 +37,40 @@ def fit_machine(
     chosen = balanced_sample(examples.labels, most)
     codes, examples = encode(chosen), examples[chosen]
     labels, n_classes = examples.labels, examples.labels.max() + 1
-    kernel = Kernel(spec, codes, _scales(spec, codes, labels, blocks))
-    gram = kernel(codes)
+    scales = _scales(spec, codes, labels, blocks)
+    gram = Kernel(spec, codes, scales).gram()
+    some = balanced_sample(labels, _MOST_FOR_CALIBRATION)
+    sharpness = _calibration(spec, gram[np.ix_(some, some)], examples[some]).sharpness
+    if isinstance(spec, NearestSpec):
+        linear = LinearClassifier(np.eye(n_classes), np.zeros(n_classes), {})
+    else:
+        linear = one_against_rest(gram, labels, n_classes, spec.c)
+        support = linear.weights.any(axis=0)
+        codes, labels = codes[support], labels[support]
+        linear = LinearClassifier(linear.weights[:, support], linear.bias, {})
+    return KernelMachine(Kernel(spec, codes, scales), labels, linear.scaled(sharpness))
 
-    def fitted(train: Integers) -> tuple[LinearClassifier, Callable[[Integers], Floats]]:
-        if isinstance(spec, NearestSpec):
-            linear = LinearClassifier(np.eye(n_classes), np.zeros(n_classes), {})
-            return linear, lambda test: votes(
-                gram[np.ix_(test, train)], labels[train], n_classes, spec.neighbours
-            )
-        linear = one_against_rest(gram[np.ix_(train, train)], labels[train], n_classes, spec.c)
-        return linear, lambda test: gram[np.ix_(test, train)] @ linear.weights.T + linear.bias
 
+def _calibration(spec: SvmSpec | NearestSpec, gram: Floats, examples: Examples) -> Calibration:
+    labels, n_classes = examples.labels, examples.labels.max() + 1
     folds = grouped_folds(labels, examples.groups, fitting_fold_count(labels, examples.groups, 3))
-    calibration = Calibration()
+    if not folds.any():
+        return Calibration()
     outputs = np.empty((len(labels), n_classes))
-    if folds.any():
-        for fold in range(folds.max() + 1):
-            outputs[folds == fold] = fitted(np.flatnonzero(folds != fold))[1](
-                np.flatnonzero(folds == fold)
-            )
-        calibration, _ = calibrate(outputs, labels, examples.item_weights, np.zeros(n_classes))
-    return KernelMachine(
-        kernel, labels, fitted(np.arange(len(labels)))[0].scaled(calibration.sharpness)
-    )
+    for fold in range(folds.max() + 1):
+        test, train = folds == fold, folds != fold
+        likeness = gram[np.ix_(test, train)]
+        if isinstance(spec, NearestSpec):
+            outputs[test] = votes(likeness, labels[train], n_classes, spec.neighbours)
+        else:
+            linear = one_against_rest(gram[np.ix_(train, train)], labels[train], n_classes, spec.c)
+            outputs[test] = likeness @ linear.weights.T + linear.bias
+    return calibrate(outputs, labels, examples.item_weights, np.zeros(n_classes))[0]
 
 
 def one_against_rest(gram: Floats, labels: Integers, n_classes: int, c: float) -> LinearClassifier:
     """Hinge-loss SVMs, as weights on the kernel's values. The margins are at ±½."""
+    from sklearn import config_context
     from sklearn.svm import SVC
 
     weights, bias = np.zeros((n_classes, len(labels))), np.zeros(n_classes)
@@ -72,7 +78,8 @@ def one_against_rest(gram: Floats, labels: Integers, n_classes: int, c: float) -
         if len(np.unique(members := labels == label)) == 1:
             bias[label] = 1 if members[0] else -1
             continue
-        machine = SVC(C=c, kernel="precomputed", gamma=1).fit(gram, members)
+        with config_context(assume_finite=True):  # else the whole matrix is read for each class
+            machine = SVC(C=c, kernel="precomputed", gamma=1).fit(gram, members)
         weights[label, machine.support_], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
     return LinearClassifier(weights / 2, bias / 2, {})
 

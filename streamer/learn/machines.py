@@ -66,14 +66,23 @@ class Kernel(msgspec.Struct, frozen=True, dict=True):
         return stein.Spectra(matrices, self.spec.adjustment).adjusted(self.scales)
 
     def __call__(self, codes: Floats) -> Floats:
-        points = self._prepare(codes)
-        (exemplars, lengths) = self._prepared
+        return self._likeness(self._prepare(codes))
+
+    def gram(self) -> Floats:
+        """Among the exemplars. NumPy takes half the time over an array times its own transpose."""
+        return self._likeness(self._prepared[0])
+
+    def _likeness(self, points: Floats) -> Floats:
+        exemplars, lengths = self._prepared
         if self.spec.kernel == "stein":
             return stein.kernel_between(points, exemplars, self.spec.theta)
-        products = (points @ exemplars.T).astype(np.float64)
-        if self.spec.kernel == "linear":
-            return products
-        return np.exp(2 * products - lengths - np.vecdot(points, points)[:, None])  # type: ignore[no-any-return]
+        values: Floats = (points @ exemplars.T).astype(np.float64)
+        if self.spec.kernel == "rbf":
+            values *= 2
+            values -= lengths
+            values -= np.vecdot(points, points)[:, None]
+            np.exp(values, out=values)
+        return values
 
 
 def votes(likeness: Floats, labels: Integers, n_classes: int, neighbours: int) -> Floats:
