@@ -101,6 +101,12 @@ def test_head_covariances_equal_those_from_pixels():
     assert_allclose(heads.head_covariances([crop], 8, 2, 0.05)[0, 2, 5], expected, atol=1e-4)
 
 
+def test_head_features_are_the_same_wherever_their_arrays_lie():
+    crop = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    held = [(np.empty(4096 + 4 * n, np.float32), heads.head_features(crop)) for n in range(100)]
+    assert len({features.tobytes() for _, features in held}) == 1
+
+
 def naive_block_roots(grey):
     def blurred(plane, sigma):
         return cv2.GaussianBlur(plane, (0, 0), sigma)

@@ -36,7 +36,8 @@ def head_features(crop: Pixels) -> Floats:
     across, down = (cv2.Sobel(light, -1, *order, ksize=1) for order in ((1, 0), (0, 1)))
     planes = np.empty((14, *light.shape), np.float32)
     planes[0], planes[1], planes[2], planes[13] = light / _CONTRAST, a / 16, b / 16, 1
-    planes[3] = np.sqrt(cv2.magnitude(across, down)) / 2
+    # Not cv2.magnitude, whose last bit varies from call to call.
+    planes[3] = np.sqrt(np.sqrt(across**2 + down**2)) / 2
     planes[4] = np.arctan(across / (down + np.float32(1e-20))) / 2
     for plane, taps in zip(planes[5:], OFFSET_GAUSSIANS, strict=False):
         cv2.sepFilter2D(light, -1, *taps, dst=plane)
