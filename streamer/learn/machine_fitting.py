@@ -72,13 +72,15 @@ def one_against_rest(gram: Floats, labels: Integers, n_classes: int, c: float) -
     """Hinge-loss SVMs, as weights on the kernel's values. The margins are at ±½."""
     from sklearn import config_context
     from sklearn.svm import SVC
+    from sklearn.utils import assert_all_finite
 
+    assert_all_finite(gram)
     weights, bias = np.zeros((n_classes, len(labels))), np.zeros(n_classes)
     for label in range(n_classes):
         if len(np.unique(members := labels == label)) == 1:
             bias[label] = 1 if members[0] else -1
             continue
-        with config_context(assume_finite=True):  # else the whole matrix is read for each class
+        with config_context(assume_finite=True):  # checked once, not for each class
             machine = SVC(C=c, kernel="precomputed", gamma=1).fit(gram, members)
         weights[label, machine.support_], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
     return LinearClassifier(weights / 2, bias / 2, {})
