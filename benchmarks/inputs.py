@@ -1,4 +1,4 @@
-"""Small and large inputs for the sweep, made from footage that no setting was tuned on."""
+"""Small and large inputs for the sweep."""
 
 import shutil
 
