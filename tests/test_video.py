@@ -13,6 +13,7 @@ from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
 from streamer.video.hops import Break, Hop, Notice, View
 from streamer.video.sampling import cut_into_hops
+from streamer.video.timeline import frame_rate
 
 VIEW = View(32, 24, "yuv", 10)
 
@@ -183,3 +184,14 @@ def test_a_name_is_no_pattern_and_tags_need_no_encoding(ffmpeg, snow, tmp_path):
     assert len(read(still, Frame)) == 1
     tagged = ffmpeg("-i", snow, "-c", "copy", "-metadata", "title=caf\udce9", tmp_path / "a.mkv")
     assert len(read(tagged, Frame)) == len(read(snow, Frame))
+
+
+@given(st.sampled_from([10, 15, 20, 25, 30, 50, 60, 120]), st.data(), st.floats(-0.9, 3))
+def test_a_frame_rate_is_not_swayed_by_one_bad_step_or_by_rounded_stamps(rate, data, slip):
+    times = np.arange(rate + 1.0)
+    times[data.draw(st.integers(1, rate)) :] += slip
+    assert round(frame_rate((times / rate).round(3))) == rate
+
+
+def test_the_frame_rate_of_very_few_frames():
+    assert (frame_rate([3.0]), frame_rate([3.0, 5.0])) == (0, 0.5)

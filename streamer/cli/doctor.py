@@ -120,6 +120,7 @@ def _camera(camera: "CameraConfig") -> str:
     from streamer.video.cameras import live_frames
     from streamer.video.frames import Frame
     from streamer.video.hops import Notice
+    from streamer.video.timeline import frame_rate
 
     frames = list[float]()
     deadline = time.monotonic() + _CAMERA_PATIENCE
@@ -131,6 +132,4 @@ def _camera(camera: "CameraConfig") -> str:
             width, height = item.size
         if frames and (frames[-1] >= frames[0] + 1 or time.monotonic() > deadline):
             break
-    return (
-        f"{width}×{height}, {(len(frames) - 1) / (frames[-1] - frames[0] or 1):.0f} frames a second"
-    )
+    return f"{width}×{height}, {frame_rate(frames):.0f} frames a second"

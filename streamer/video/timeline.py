@@ -1,8 +1,9 @@
 """Container timestamps, with all their habits, become a media clock that never goes back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import av
+import numpy as np
 
 from streamer.video.frames import Frame, Renderer
 from streamer.video.hops import Break, Crop
@@ -12,6 +13,17 @@ LONGEST_GAP = 2.0
 
 _LONGEST_STUTTER = 0.5
 """A step back of up to this long is a badly stamped frame, not a new recording."""
+
+
+def frame_rate(times: Sequence[float]) -> float:
+    """Of frames at these rising times; 0 for a single frame.
+
+    A median, since a stream's first frame is often badly stamped. Each span is several frames long,
+    so that stamps rounded to milliseconds even out.
+    """
+    span = len(times) // 6 or 1
+    durations = np.subtract(times[span:], times[:-span])
+    return span / float(np.median(durations)) if len(durations) else 0
 
 
 class Timeline:
