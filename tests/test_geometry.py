@@ -29,7 +29,7 @@ def test_distances_match_the_formulas(metric, n, k, d, seed):
 
 
 @pytest.mark.parametrize("metric", SPD_METRICS)
-@pytest.mark.parametrize("d", [1, 2, 13, 70])
+@pytest.mark.parametrize("d", [1, 2, 13, 70, 105])
 def test_distances_and_means_match_pyriemann(metric, d):
     X = random_points(metric, 20, d)
     expected = peer_distance(X[1:], X[0], PEER_NAMES[metric]).ravel()
@@ -117,11 +117,12 @@ def test_tiny_angles_keep_their_digits(metric, factor):
 
 
 @pytest.mark.parametrize("metric", SPD_METRICS)
-def test_condition_number_1e8(metric):
+@pytest.mark.parametrize("n, d", [(16, 13), (3, 40)])
+def test_condition_number_1e8(metric, n, d):
     rng = np.random.default_rng(0)
-    axes = np.linalg.qr(rng.normal(size=(13, 13))).Q
-    spectrum = np.logspace(0, -8, 13)
-    spectra = np.array([rng.permutation(spectrum) for _ in range(16)])
+    axes = np.linalg.qr(rng.normal(size=(d, d))).Q
+    spectrum = np.logspace(0, -8, d)
+    spectra = np.array([rng.permutation(spectrum) for _ in range(n)])
     X = (axes * spectra[:, None]) @ axes.T
     x = np.log(spectra[1:] / spectra[0])
     terms = {"stein": np.log(np.cosh(x / 2)), "jeffrey": np.cosh(x) - 1}.get(metric, x**2)
@@ -130,19 +131,29 @@ def test_condition_number_1e8(metric):
 
 @pytest.mark.parametrize("dtype, tolerance", [(np.float32, 2e-5), (np.float64, 1e-12)])
 @given(d=st.integers(1, 20), scale=st.sampled_from([1e-25, 1, 1e25]), seed=seeds)
-def test_lane_kernels_on_split_repeated_and_scaled_spectra(dtype, tolerance, d, scale, seed):
+def test_kernels_on_split_repeated_and_scaled_spectra(dtype, tolerance, d, scale, seed):
     X = random_points("airm", 19, d, seed=seed)
     X[0], X[1], X[2] = np.eye(d), np.diag(np.arange(d) % 3 + 1), np.eye(d) + 1
     X[3, : d // 2, d // 2 :] = X[3, d // 2 :, : d // 2] = 0
     X = (X * scale).astype(dtype)
     logs = [naive.matrix_function(np.log, x.astype(float)) for x in X]
     assert_allclose(symmetric.logarithms(X), logs, rtol=tolerance, atol=5 * tolerance)
+    singly = [symmetric.logarithms(x[None])[0] for x in X]  # from 12×12 on, not in lanes
+    assert_allclose(singly, logs, rtol=tolerance, atol=5 * tolerance)
     assert_allclose(
         symmetric.inverses(X) @ X, np.broadcast_to(np.eye(d), X.shape), atol=5 * tolerance
     )
     assert_allclose(
         symmetric.log_determinants(X), np.trace(logs, 0, 1, 2), rtol=tolerance, atol=10 * tolerance
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@given(n=st.sampled_from([1, 16]), rank=st.integers(1, 29), seed=seeds)
+def test_eigenvalues_lost_in_rounding_leave_the_others_logarithms_alone(dtype, n, rank, seed):
+    axes = np.linalg.qr(np.random.default_rng(seed).normal(size=(n, 30, rank))).Q
+    logs = symmetric.logarithms((3 * axes @ axes.mT).astype(dtype))
+    assert_allclose(logs @ axes, np.log(3) * axes, atol=500 * np.finfo(dtype).eps)
 
 
 def test_perpendicular_subspaces_still_have_a_difference():

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from streamer.arrays import Floats, Integers
-from streamer.geometry import lane_differences, lane_spectra, spd_means, symmetric
+from streamer.geometry import lane_differences, spd_means, symmetric
 from streamer.geometry.metric import (
     COINCIDENT,
     FlatMetric,
@@ -118,8 +118,8 @@ class AffineInvariant(_SpectralMetric):
         j: Integers,
         screen: bool = False,
     ) -> Floats:
-        values = symmetric.whitened_eigenvalues(points.factors, atoms.inverse_factors, i, j)
-        return lane_spectra.squared_logs(values, symmetric.epsilon(values), 1e-7 * screen)
+        factors, whiteners = points.factors, atoms.inverse_factors
+        return symmetric.whitened_squared_logs(factors, whiteners, i, j, 1e-7 * screen)
 
     def _screened(self, points: SPDMatrices, atoms: SPDMatrices, screen: bool = True) -> Floats:
         rows, columns = np.indices((len(points), len(atoms))).reshape(2, -1)

@@ -9,7 +9,7 @@ import scipy
 
 from streamer.arrays import Floats, Integers
 from streamer.compiled.simd import LANES
-from streamer.geometry import lane_factors, lane_spectra
+from streamer.geometry import lane_factors, lane_spectra, tridiagonal
 
 
 def suits_lanes(count: int, matrices: Floats) -> bool:
@@ -65,12 +65,10 @@ def floored(eigenvalues: Floats) -> Floats:
 def logarithms(matrices: Floats) -> Floats:
     if suits_lanes(len(matrices), matrices):
         return lane_spectra.logarithms(matrices, epsilon(matrices))
-    values, vectors = np.linalg.eigh(matrices)
-    logs = np.log(floored(values))
-    vectors *= np.sqrt(logs - logs[:, :1])[:, None]  # shifted, so that the product is a square
-    products = vectors @ vectors.mT
-    np.einsum("nii->ni", products)[:] += logs[:, :1]
-    return products  # type: ignore[no-any-return]
+    out = np.empty_like(matrices)
+    for number, matrix in enumerate(matrices):
+        out[number] = tridiagonal.logarithm(matrix, epsilon(matrices))
+    return out
 
 
 def inverses(matrices: Floats) -> Floats:
@@ -122,11 +120,17 @@ def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
     return np.stack([log_determinants(left + matrix) for matrix in right], axis=1)
 
 
-def whitened_eigenvalues(
-    factors: Floats, whiteners: Floats, left: Integers, right: Integers
+def whitened_squared_logs(
+    factors: Floats, whiteners: Floats, left: Integers, right: Integers, least_share: float
 ) -> Floats:
-    """Eigenvalues of (TL)(TL)ᵀ for each triangular L = factors[left], T = whiteners[right]."""
+    """Σ log² λ of (TL)(TL)ᵀ, for each triangular L = factors[left] and T = whiteners[right].
+
+    0 where the least λ is below about `least_share` of the largest.
+    """
+    rounding = epsilon(factors)
     if suits_lanes(len(left), factors):
-        return lane_spectra.whitened_eigenvalues(factors, whiteners, left, right, epsilon(factors))
+        values = lane_spectra.whitened_eigenvalues(factors, whiteners, left, right, rounding)
+        return lane_spectra.squared_logs(values, rounding, least_share)
     products = (whiteners[j] @ factors[i] for i, j in zip(left, right, strict=True))
-    return np.stack([np.linalg.eigvalsh(product @ product.T) for product in products])
+    sums = [tridiagonal.squared_logs(each @ each.T, rounding, least_share) for each in products]
+    return np.array(sums, factors.dtype)
