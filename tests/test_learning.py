@@ -5,10 +5,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.svm import SVC
 
 from streamer.learn import ridge
 from streamer.learn.calibration import calibrate
 from streamer.learn.folds import grouped_folds
+from streamer.learn.machine_fitting import fit_machine
+from streamer.learn.machines import SvmSpec
 from streamer.learn.novelty import Novelty
 from streamer.learn.report import Report, Verdict
 from streamer.learn.ridge import Block, Examples, fit_ridge
@@ -81,6 +84,31 @@ def test_a_channel_of_noise_is_turned_down():
     both = np.hstack([codes, blobs([120], seed=5)[0]])
     settings = fitted(both, labels, [Block("signal", 200, 1), Block("noise", 200, 1)]).settings
     assert settings["weight of signal"] > 2 * settings["weight of noise"]
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_an_svm_is_scikit_learns_on_channels_scaled_by_weight_and_spread(kernel):
+    codes, labels = blobs([40, 40])
+    codes[:, :50] = 7 * codes[:, :50] + 1
+    blocks, each = [Block("a", 50, 1), Block("b", 150, 3)], np.arange(60)
+    machine = fit_machine(
+        SvmSpec(kernel=kernel), codes.__getitem__, Examples(labels[:60], each, each), blocks
+    )
+    parts = zip(np.hsplit(codes, [50]), (0.25, 0.75), strict=True)
+    scaled = np.hstack([x * np.sqrt(share / (2 * x[:60].var(axis=0).sum())) for x, share in parts])
+    peer = SVC(C=100, kernel=kernel, gamma=1).fit(scaled[:60], labels[:60])
+    odds = np.diff(np.log(machine.probabilities(codes)))[:, 0]
+    assert np.corrcoef(odds, peer.decision_function(scaled))[0, 1] > 0.99999
+
+
+def test_an_svm_ignores_a_channel_that_never_varies():
+    codes, labels = blobs([30, 30], length=4000, strength=1)
+    codes[:, :2000] = 5 * codes[0, :2000]
+    blocks, each = [Block("still", 2000, 1), Block("moving", 2000, 1)], np.arange(30)
+    machine = fit_machine(
+        SvmSpec(), codes[::2].__getitem__, Examples(labels[::2], each, each), blocks
+    )
+    assert (machine.probabilities(codes[1::2])[each, labels[1::2]] > 0.9).all()
 
 
 def test_calibration_recovers_a_known_temperature():

@@ -1,14 +1,18 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from support import ROOT, json_lines, refusal, streamer
 
 from streamer import InputError, Model
+from streamer.batch import actions
+from streamer.batch.dataset import load_items
 from streamer.batch.lesson import plan_lesson
 from streamer.batch.progress import Progress
 from streamer.batch.training import train
 from streamer.batch.workers import Workers
-from streamer.tasks.cookbook import load_recipe
+from streamer.tasks.cookbook import load_recipe, suffixes_for
 from streamer.userfiles import shipped
 from streamer.video.skeletons import read_skeleton
 
@@ -113,6 +117,16 @@ def test_actions_are_trained_evaluated_and_scored_in_windows(gestures, snow, tmp
     np.save(long, np.ones((9, 5, 3)))
     assert "has 5 joints" in refusal("score", long, "-m", model, code=1)
     assert "not video" in refusal("watch", snow, "-m", model, "--publish", "tcp://127.0.0.1:*")
+
+
+def test_a_fold_learns_the_same_from_shared_products_as_from_its_own_codes(gestures, monkeypatch):
+    recipe, fold = load_recipe("action"), [0, 2, 3, 5, 6, 7, 9, 11]
+    items = load_items(gestures, suffixes_for(recipe))
+    with closing(actions.Sequences(items, recipe, Workers(), Progress())) as data:
+        sharing = data.fit(fold)
+        monkeypatch.setattr(actions, "MOST_EXEMPLARS", 0)
+        verdicts = (data.judge(each, range(12)) for each in (sharing, data.fit(fold)))
+        assert_allclose(*([each.scores for each in run] for run in verdicts), atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["inverse-cov", "sice", "rbf", "pol"])

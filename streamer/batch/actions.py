@@ -1,8 +1,9 @@
 """Training and testing the action task."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from statistics import mode
 from typing import NamedTuple, TypeAlias
 
@@ -20,7 +21,7 @@ from streamer.descriptors.representations import RIDGES
 from streamer.errors import InputError
 from streamer.learn.choosing import rbf_loss
 from streamer.learn.classifiers import fit_classifier
-from streamer.learn.machine_fitting import balanced_sample
+from streamer.learn.machine_fitting import MOST_EXEMPLARS, balanced_sample
 from streamer.learn.report import Verdict
 from streamer.learn.ridge import Block
 from streamer.tasks.action import ActionLabeller, ActionRecipe
@@ -29,8 +30,9 @@ from streamer.video.skeletons import read_skeleton
 
 _MOST_FOR_RIDGE = 600
 
-_Window: TypeAlias = dict[tuple[int, float], Stored]
-"""Its codes, by channel and ridge."""
+_Version: TypeAlias = tuple[int, float]
+"""A channel and a ridge."""
+_Window: TypeAlias = dict[_Version, Stored]
 
 
 class _Coded(NamedTuple):
@@ -93,7 +95,12 @@ class Sequences:
             if count != self._joints:
                 progress.fault(f"{item.path}: has {count} joints, not {self._joints}")
                 del windows[item]
-        self.items, self._windows = list(windows), list(windows.values())
+        self.items = list(windows)
+        self._windows = [window for each in windows.values() for window in each]
+        ends = accumulate(map(len, windows.values()), initial=0)
+        self._rows = [range(*pair) for pair in pairwise(ends)]
+        """Of each item's windows."""
+        self._products, self._lock = dict[_Version, Stored](), threading.Lock()
 
     def close(self) -> None:
         self._spool.close()
@@ -105,40 +112,63 @@ class Sequences:
             for ridge, code in zip(self._ridges[channel], codes, strict=True)
         }
 
-    def _code(self, window: _Window, ridges: list[float]) -> Floats:
-        return np.concatenate([self._spool.read(window[key]) for key in enumerate(ridges)])
+    def _codes(self, rows: Integers | list[int], versions: list[_Version]) -> Floats:
+        length = sum(self._windows[0][version].shape[0] for version in versions)
+        codes = np.empty((len(rows), length), np.float32)
+        for row, code in zip(rows, codes, strict=True):
+            parts = [self._spool.read(self._windows[row][version]) for version in versions]
+            np.concatenate(parts, out=code)
+        return codes
+
+    def _shared_products(self, rows: Integers, version: _Version) -> Floats:
+        """No code depends on what is learned, so one matrix serves every fold."""
+        with self._lock:
+            if version not in self._products:
+                codes = self._codes(np.arange(len(self._windows)), [version])
+                self._products[version] = self._spool.write(codes @ codes.T)
+        return self._spool.read(self._products[version]).take(rows, 0).take(rows, 1)
 
     def fit(self, chosen: list[int]) -> ActionLabeller:
-        windows = [window for number in chosen for window in self._windows[number]]
+        rows = np.concatenate([self._rows[number] for number in chosen])
         classes, examples = examples_of(
             [self.items[number] for number in chosen],
-            [len(self._windows[number]) for number in chosen],
+            [len(self._rows[number]) for number in chosen],
         )
         some = balanced_sample(examples.labels, _MOST_FOR_RIDGE)
 
         def loss(channel: int, ridge: float) -> float:
-            codes = np.stack([self._spool.read(windows[i][channel, ridge]) for i in some])
+            codes = self._codes(rows[some], [(channel, ridge)])
             return rbf_loss(codes, examples.labels[some], examples.groups[some])
 
         ridges = [
             min(choices, key=partial(loss, channel)) if len(choices) > 1 else choices[0]
             for channel, choices in enumerate(self._ridges)
         ]
+        versions = list(enumerate(ridges))
         blocks = [
-            Block(spec.name, windows[0][channel, ridges[channel]].shape[0], spec.weight)
-            for channel, spec in enumerate(self._recipe.channels)
+            Block(spec.name, self._windows[0][version].shape[0], spec.weight)
+            for version, spec in zip(versions, self._recipe.channels, strict=True)
         ]
 
-        def encode(indices: Integers) -> Floats:
-            return np.stack([self._code(windows[i], ridges) for i in indices])
+        def products(indices: Integers) -> Iterator[Floats]:
+            return (self._shared_products(rows[indices], version) for version in versions)
 
-        classifier = fit_classifier(self._recipe.classifier, encode, examples, blocks)
+        classifier = fit_classifier(
+            self._recipe.classifier,
+            lambda indices: self._codes(rows[indices], versions),
+            examples,
+            blocks,
+            products if len(self._windows) <= MOST_EXEMPLARS else None,
+        )
         return ActionLabeller(self._recipe, classes, self._joints, ridges, classifier)
 
     def judge(self, labeller: ActionLabeller, numbers: Sequence[int]) -> list[Verdict]:
-        windows = (window for number in numbers for window in self._windows[number])
-        judged = labeller.judge(self._code(window, labeller.ridges) for window in windows)
+        rows, versions = (
+            (row for n in numbers for row in self._rows[n]),
+            [*enumerate(labeller.ridges)],
+        )
+        judged = labeller.judge(self._codes([row], versions)[0] for row in rows)
         return [
-            self.items[number].verdict(labeller.classes, islice(judged, len(self._windows[number])))
+            self.items[number].verdict(labeller.classes, islice(judged, len(self._rows[number])))
             for number in numbers
         ]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from streamer.arrays import Floats, Integers
 from streamer.learn.linear import LinearClassifier
-from streamer.learn.machine_fitting import fit_machine
+from streamer.learn.machine_fitting import Products, fit_machine
 from streamer.learn.machines import ClassifierSpec, KernelMachine, RidgeSpec
 from streamer.learn.ridge import Block, Examples, fit_ridge
 
@@ -14,7 +14,8 @@ def fit_classifier(
     encode: Callable[[Integers], Floats],
     examples: Examples,
     blocks: list[Block],
+    products: Products | None = None,
 ) -> LinearClassifier | KernelMachine:
     if isinstance(spec, RidgeSpec):
         return fit_ridge(encode, examples, blocks)
-    return fit_machine(spec, encode, examples, blocks)
+    return fit_machine(spec, encode, examples, blocks, products)

@@ -1,7 +1,8 @@
 """Fitting and calibrating the kernel machines."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,12 +12,22 @@ from streamer.learn import stein
 from streamer.learn.calibration import Calibration, calibrate
 from streamer.learn.folds import fitting_fold_count, grouped_folds
 from streamer.learn.linear import LinearClassifier
-from streamer.learn.machines import Kernel, KernelMachine, NearestSpec, SvmSpec, votes
-from streamer.learn.ridge import Block, Examples
+from streamer.learn.machines import (
+    Kernel,
+    KernelMachine,
+    NearestSpec,
+    SvmSpec,
+    rbf_of_products,
+    votes,
+)
+from streamer.learn.ridge import Block, Examples, block_products
 
 MOST_EXEMPLARS = 10_000
 _MOST_EXEMPLAR_BYTES = 1 << 29
 _MOST_FOR_ALPHA, _MOST_FOR_CALIBRATION = 600, 1500
+
+Products: TypeAlias = Callable[[Integers], Iterable[Floats]]
+"""Gives `block_products` of the examples at some indices, from a caller who knows them already."""
 
 
 def balanced_sample(labels: Integers, most: int) -> Integers:
@@ -32,19 +43,25 @@ def fit_machine(
     encode: Callable[[Integers], Floats],
     examples: Examples,
     blocks: list[Block],
+    products: Products | None = None,
 ) -> KernelMachine:
     most = min(MOST_EXEMPLARS, _MOST_EXEMPLAR_BYTES // (4 * sum(block.length for block in blocks)))
     chosen = balanced_sample(examples.labels, most)
     codes, examples = encode(chosen), examples[chosen]
     labels, n_classes = examples.labels, examples.labels.max() + 1
-    scales = _scales(spec, codes, labels, blocks)
-    gram = Kernel(spec, codes, scales).gram()
+    if spec.kernel == "stein":
+        scales = _stein_scales(spec, codes, labels)
+        gram = Kernel(spec, codes, scales)(codes)
+    else:
+        known = products(chosen) if products else block_products(codes, blocks)
+        scales, gram = _scales_and_gram(spec, known, blocks)
     some = balanced_sample(labels, _MOST_FOR_CALIBRATION)
     sharpness = _calibration(spec, gram[np.ix_(some, some)], examples[some]).sharpness
     if isinstance(spec, NearestSpec):
         linear = LinearClassifier(np.eye(n_classes), np.zeros(n_classes), {})
     else:
         linear = one_against_rest(gram, labels, n_classes, spec.c)
+        del gram
         support = linear.weights.any(axis=0)
         codes, labels = codes[support], labels[support]
         linear = LinearClassifier(linear.weights[:, support], linear.bias, {})
@@ -81,27 +98,34 @@ def one_against_rest(gram: Floats, labels: Integers, n_classes: int, c: float) -
             bias[label] = 1 if members[0] else -1
             continue
         with config_context(assume_finite=True):  # checked once, not for each class
-            machine = SVC(C=c, kernel="precomputed", gamma=1).fit(gram, members)
+            machine = SVC(C=c, kernel="precomputed", gamma=1, shrinking=False).fit(gram, members)
         weights[label, machine.support_], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
     return LinearClassifier(weights / 2, bias / 2, {})
 
 
-def _scales(
-    spec: SvmSpec | NearestSpec, codes: Floats, labels: Integers, blocks: list[Block]
-) -> Floats:
-    """For `rbf`, such that the training pairs' mean squared distance is 1, shared out by weight."""
-    if spec.kernel == "stein":
-        some = balanced_sample(labels, _MOST_FOR_ALPHA)
-        d = math.isqrt(2 * codes.shape[1])
-        stein.check_theta(spec.theta, d)
-        if spec.adjustment == "none":
-            return np.ones(d)
-        return stein.learn_alpha(
-            unsvec(codes[some], d), labels[some], spec.adjustment, spec.criterion, spec.theta
-        )
-    lengths = [block.length for block in blocks]
-    weights = np.array([block.weight for block in blocks])
-    spreads = np.add.reduceat(2 * codes.var(axis=0), np.cumsum([0, *lengths[:-1]]))
-    return np.repeat(np.sqrt(weights / weights.sum() / np.maximum(spreads, 1e-12)), lengths).astype(
-        np.float32
+def _stein_scales(spec: SvmSpec | NearestSpec, codes: Floats, labels: Integers) -> Floats:
+    some = balanced_sample(labels, _MOST_FOR_ALPHA)
+    d = math.isqrt(2 * codes.shape[1])
+    stein.check_theta(spec.theta, d)
+    if spec.adjustment == "none":
+        return np.ones(d)
+    return stein.learn_alpha(
+        unsvec(codes[some], d), labels[some], spec.adjustment, spec.criterion, spec.theta
     )
+
+
+def _scales_and_gram(
+    spec: SvmSpec | NearestSpec, products: Iterable[Floats], blocks: list[Block]
+) -> tuple[Floats, Floats]:
+    """Scaled such that the training pairs' mean squared distance is 1, shared out by weight."""
+    total, squares, gram = sum(block.weight for block in blocks), [], np.zeros(())
+    for block, each in zip(blocks, products, strict=True):
+        length = each.diagonal().mean(dtype=np.float64)
+        # Less spread than this is rounding, which must not be magnified.
+        spread = max(2 * (length - each.mean(dtype=np.float64)), 1e-4 * length, 1e-12)
+        squares.append(block.weight / total / spread)
+        gram = gram + squares[-1] * each
+    if spec.kernel == "rbf":
+        lengths = gram.diagonal().copy()
+        gram = rbf_of_products(gram, lengths, lengths)
+    return np.sqrt(squares, dtype=np.float32).repeat([block.length for block in blocks]), gram

@@ -52,37 +52,37 @@ class Kernel(msgspec.Struct, frozen=True, dict=True):
     scales: Floats
     """What each entry of a code is multiplied by; for `stein`, the α of each eigenvalue."""
 
-    @cached_property
-    def _prepared(self) -> tuple[Floats, Floats]:
-        prepared = self._prepare(self.exemplars)
-        return prepared, np.vecdot(prepared, prepared)
+    def __call__(self, codes: Floats) -> Floats:
+        if self.spec.kernel == "stein":
+            return stein.kernel_between(self._matrices(codes), self._own_matrices, self.spec.theta)
+        weighted = codes * self.scales**2  # for both sides, which spares a copy of the exemplars
+        products: Floats = (weighted @ self.exemplars.T).astype(np.float64)
+        if self.spec.kernel == "rbf":
+            return rbf_of_products(products, np.vecdot(weighted, codes), self._own_lengths)
+        return products
 
-    def _prepare(self, codes: Floats) -> Floats:
-        if self.spec.kernel != "stein":
-            return codes * self.scales
+    @cached_property
+    def _own_lengths(self) -> Floats:
+        squares = self.scales**2
+        return np.array([(exemplar * squares) @ exemplar for exemplar in self.exemplars])
+
+    @cached_property
+    def _own_matrices(self) -> Floats:
+        return self._matrices(self.exemplars)
+
+    def _matrices(self, codes: Floats) -> Floats:
         matrices = unsvec(codes.astype(np.float64), math.isqrt(2 * codes.shape[1]))
         if self.spec.adjustment == "none":
             return matrices
         return stein.Spectra(matrices, self.spec.adjustment).adjusted(self.scales)
 
-    def __call__(self, codes: Floats) -> Floats:
-        return self._likeness(self._prepare(codes))
 
-    def gram(self) -> Floats:
-        """Among the exemplars. NumPy takes half the time over an array times its own transpose."""
-        return self._likeness(self._prepared[0])
-
-    def _likeness(self, points: Floats) -> Floats:
-        exemplars, lengths = self._prepared
-        if self.spec.kernel == "stein":
-            return stein.kernel_between(points, exemplars, self.spec.theta)
-        values: Floats = (points @ exemplars.T).astype(np.float64)
-        if self.spec.kernel == "rbf":
-            values *= 2
-            values -= lengths
-            values -= np.vecdot(points, points)[:, None]
-            np.exp(values, out=values)
-        return values
+def rbf_of_products(products: Floats, row_lengths: Floats, column_lengths: Floats) -> Floats:
+    """exp(−‖x − y‖²) from each ⟨x, y⟩ and the squared lengths, in place."""
+    products *= 2
+    products -= column_lengths
+    products -= row_lengths[:, None]
+    return np.exp(products, out=products)
 
 
 def votes(likeness: Floats, labels: Integers, n_classes: int, neighbours: int) -> Floats:

@@ -58,6 +58,12 @@ class Block(NamedTuple):
     weight: float
 
 
+def block_products(codes: Floats, blocks: list[Block]) -> Iterator[Floats]:
+    """For each block, the inner products among the codes."""
+    parts = np.hsplit(codes, np.cumsum([block.length for block in blocks])[:-1])
+    return (part @ part.T for part in parts)
+
+
 class _Settings(NamedTuple):
     ridge: float
     weights: tuple[float, ...]
@@ -92,8 +98,7 @@ class _Problem(NamedTuple):
 
     @classmethod
     def of(cls, codes: Floats, examples: Examples, blocks: list[Block]) -> Self:
-        parts = np.hsplit(codes, np.cumsum([block.length for block in blocks])[:-1])
-        return cls(examples, [part @ part.T for part in parts])
+        return cls(examples, list(block_products(codes, blocks)))
 
     def part(self, index: Integers) -> Self:
         return type(self)(self.examples[index], [gram[np.ix_(index, index)] for gram in self.grams])

@@ -71,7 +71,7 @@ class ActionLabeller(msgspec.Struct, frozen=True, tag="action", tag_field="task"
 
     def judge(self, codes: Iterable[Floats]) -> Iterator[tuple[Floats, bool]]:
         """The scores of each window's code, and whether it is of any class."""
-        for batch in batched(codes):
+        for batch in batched(codes, 256):  # an SVM can hold half a gigabyte of exemplars
             for scores in self.classifier.probabilities(np.stack(batch)):
                 yield scores[: len(self.classes)], bool(scores.argmax() < len(self.classes))
 
