@@ -228,7 +228,7 @@ def _others(n):
     X, labels = matrices(n), np.arange(n) % 10
     bases = np.linalg.qr(rng.normal(size=(n, 177, 6))).Q
     flat, vectors = bases.mT.reshape(-1, 177), rng.normal(size=(n, 100))
-    samples = rng.normal(size=(n, 13, 100))
+    samples, long = rng.normal(size=(n, 13, 100)), rng.normal(10, size=(n, 1000))
 
     def peer_projection():
         overlaps = (flat @ flat[:48].T).reshape(n, 6, 8, 6)
@@ -252,6 +252,11 @@ def _others(n):
         "`euclid` distances (scikit-learn)",
         lambda: pairwise_distances(vectors, vectors[:8]),
         lambda: distances(vectors, vectors[:8], "euclid"),
+    )
+    yield (
+        "…between all of them, 1,000 long",
+        lambda: pairwise_distances(long, long[::-1].copy()),
+        lambda: distances(long, long[::-1].copy(), "euclid"),
     )
     yield (
         "`stein_kernel` (pyRiemann)",

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from pymanopt.manifolds import Grassmann
 from pyriemann.geometry.distance import distance as peer_distance
 from pyriemann.geometry.mean import gmean as peer_mean
+from scipy.spatial.distance import cdist
 
 from streamer.geometry import distances, mean, metric_named, symmetric
 
@@ -107,6 +108,13 @@ def test_nearly_equal_matrices_keep_their_digits(metric, factor):
     X, step = random_points(metric, 20, 13), 2.0**-24
     expected = factor * 13**0.5 * np.log1p(step)
     assert_allclose(np.diag(distances(X * (1 + step), X, metric)), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("offset", [0, 1, 1e7])
+def test_vectors_keep_their_digits_wherever_they_lie(offset):
+    X = np.random.default_rng(0).normal(offset, size=(600, 300))  # more than one span
+    Y = X[::4] + np.logspace(-8, 0, 150)[:, None]
+    assert_allclose(distances(X, Y, "euclid"), cdist(X, Y), rtol=1e-9)
 
 
 @pytest.mark.parametrize("metric, factor", [("grassmann", 1), ("projection", 2**0.5)])

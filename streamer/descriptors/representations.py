@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from streamer.arrays import Floats
+from streamer.compiled import kernel
 from streamer.descriptors.sice import sparse_inverse
 from streamer.geometry import symmetric
 
@@ -25,9 +26,7 @@ class Representation(
 
     def matrices(self, samples: Floats, ridge: float) -> Floats:
         """From samples of one shape, (count, d, n)."""
-        matrices = self._unit(samples)
-        np.einsum("nii->ni", matrices)[:] += ridge
-        return matrices
+        return self._unit(samples, ridge)
 
     def logarithms(self, sample: Floats, ridges: Sequence[float]) -> Floats:
         """svec log of the matrix at each ridge, in single precision. A ridge moves no eigenvector."""
@@ -42,27 +41,54 @@ class Representation(
         values, vectors = np.linalg.eigh(self._unit(sample[None])[0])
         return np.maximum(values, 0), vectors
 
-    def _unit(self, samples: Floats) -> Floats:
-        raw = self._raw(samples)
-        scales = np.einsum("nii->n", raw) / raw.shape[1]
-        raw *= 1 / np.where(scales, scales, 1)[:, None, None]
-        return raw
+    def _unit(self, samples: Floats, ridge: float = 0) -> Floats:
+        return _scaled(self._raw(samples), float(ridge))
 
 
+@kernel
+def _scaled(matrices: Floats, ridge: float) -> Floats:
+    """To a mean diagonal of 1, plus the ridge, and exactly symmetric. In place."""
+    count, d, _ = matrices.shape
+    for number in range(count):
+        matrix, trace = matrices[number], 0.0
+        for i in range(d):
+            trace += matrix[i, i]
+        scale = d / trace if trace else 1
+        for i in range(d):
+            for j in range(i + 1):
+                matrix[i, j] = matrix[j, i] = matrix[i, j] * scale
+            matrix[i, i] += ridge
+    return matrices
+
+
+@kernel
 def _centred(samples: Floats) -> Floats:
-    return samples - np.einsum("...n->...", samples)[..., None] / samples.shape[-1]  # type: ignore[no-any-return]
+    count, d, n = samples.shape
+    out = np.empty((count, d, n))
+    for number in range(count):
+        for i in range(d):
+            row, total = samples[number, i], 0.0
+            for j in range(n):
+                total += row[j]
+            for j in range(n):
+                out[number, i, j] = row[j] - total / n
+    return out
+
+
+def _row_products(samples: Floats) -> Floats:
+    # A copy steers NumPy from BLAS's symmetric product, which is slow on few rows.
+    return samples @ (samples.copy() if samples.shape[1] <= 24 else samples).mT
 
 
 class Covariance(Representation, frozen=True, tag="cov"):
     def _raw(self, samples: Floats) -> Floats:
-        centred = _centred(samples)
-        return centred @ centred.mT
+        return _row_products(_centred(samples))
 
     def _spectrum(self, sample: Floats) -> tuple[Floats, Floats]:
         d, n = sample.shape
         if n >= d:
             return super()._spectrum(sample)
-        centred = _centred(sample)
+        centred = _centred(sample[None])[0]
         values, mixtures = np.linalg.eigh(centred.T @ centred)  # the same values, at less cost
         kept = values > 1e-12 * values[-1]
         values, mixtures = values[kept], mixtures[:, kept]
@@ -100,7 +126,7 @@ class _Kernel(Representation, frozen=True):
         if self.standardise:
             samples = _centred(samples)
             samples /= np.maximum(np.linalg.norm(samples, axis=2, keepdims=True), 1e-12)
-        return samples @ samples.mT
+        return _row_products(samples)
 
 
 class RbfKernel(_Kernel, frozen=True, tag="rbf"):

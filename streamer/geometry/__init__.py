@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamer.arrays import Floats
-from streamer.geometry.metric import Euclid, Metric, Points
+from streamer.geometry.flat import Euclid
+from streamer.geometry.metric import Metric, Points
 from streamer.geometry.spd import AffineInvariant, Jeffrey, LogEuclid, Stein
 from streamer.geometry.subspaces import Grassmann, GrassmannLog, Projection
 
@@ -41,7 +42,7 @@ def distances(X: ArrayLike, Y: ArrayLike, metric: str) -> Floats:
 
 def _distances(geometry: Metric[Any], many: Points, name: str, few: Points) -> Floats:
     out = np.empty((len(many), len(few)))
-    for span in many.spans():
+    for span in many.spans(bytes_each=4 * out[0].nbytes):
         np.sqrt(geometry.accurate_squared_distances(many.checked(name, span), few), out=out[span])
     return out
 

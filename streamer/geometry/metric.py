@@ -33,15 +33,33 @@ class Points:
     def __getitem__(self, index: slice | Integers) -> Self:
         return type(self)(self.array[index])
 
-    def spans(self) -> Iterator[slice]:
-        """Stretches small enough for what is derived from them to stay in the cache."""
-        step = max(64, _CHUNK_BYTES // self.array[:1].nbytes // 16 * 16)
+    def spans(self, bytes_each: int = 0) -> Iterator[slice]:
+        """Stretches small enough to stay in the cache, with `bytes_each` derived from each point."""
+        least = 512 if self.array.ndim == 2 else 64  # a matrix product pays only over many rows
+        step = max(least, _CHUNK_BYTES // max(self.array[:1].nbytes, bytes_each) // 16 * 16)
         return (slice(first, first + step) for first in range(0, len(self), step))
 
     @property
     def vectors(self) -> Floats:
         """A flat stand-in for each point, for statistics that need no metric."""
         return self.array
+
+    @property
+    def coordinates(self) -> Floats:
+        """Rows between which this space's flat metric is Euclidean."""
+        return self.array
+
+    @cached_property
+    def centred(self) -> tuple[Floats | None, Floats, Floats]:
+        """A centre, the coordinates' offsets from it, and the offsets' squared lengths.
+
+        The centre is None where zero is nearly as central as their mean, which spares a copy.
+        """
+        rows = self.coordinates
+        centre, lengths = rows.mean(axis=0), np.vecdot(rows, rows)
+        if centre @ centre <= 0.9 * lengths.mean():
+            return None, rows, lengths
+        return centre, (offsets := rows - centre), np.vecdot(offsets, offsets)
 
     @cached_property
     def in_double_precision(self) -> Self:
@@ -150,58 +168,6 @@ class IterativeMetric(Metric[P]):
             if (change <= MEAN_TOLERANCE / 100 * np.linalg.norm(previous.array, axis=(1, 2))).all():
                 break
         return current
-
-
-class FlatMetric(Metric[P]):
-    """A metric that is Euclidean in some coordinates."""
-
-    @abstractmethod
-    def coordinates(self, points: P) -> Floats: ...
-
-    @abstractmethod
-    def from_coordinates(self, vectors: Floats, like: P) -> P: ...
-
-    def squared_distances(self, points: P, atoms: P) -> Floats:
-        left, right = self.coordinates(points), self.coordinates(atoms)
-        centre = right.mean(axis=0)  # the expansion cancels less about the data than about zero
-        left, right = left - centre, right - centre
-        squared = left @ (-2 * right.T)
-        squared += np.vecdot(right, right)
-        squared += np.vecdot(left, left)[:, None]
-        return np.maximum(squared, 0, out=squared)  # type: ignore[no-any-return]
-
-    def accurate_squared_distances(self, points: P, atoms: P) -> Floats:
-        squared = self.squared_distances(points, atoms)
-        left, right = self.coordinates(points), self.coordinates(atoms)
-        spread = np.square(right - right.mean(axis=0)).sum(axis=1)
-        rows, columns = np.nonzero(squared < 1e-5 * spread)
-        squared[rows, columns] = np.square(left[rows] - right[columns]).sum(axis=1)
-        return squared
-
-    def differences(self, points: P, atoms: P, index: Integers) -> Floats:
-        return unless_coincident(self.coordinates(points) - self.coordinates(atoms)[index])
-
-    def tangent_grams(self, points: P, atoms: P, index: Integers) -> Floats:
-        # ⟨a − x, b − x⟩ = ½(‖a − x‖² + ‖b − x‖² − ‖a − b‖²)
-        halves = (
-            np.take_along_axis(self.accurate_squared_distances(points, atoms), index, axis=1) / 2
-        )
-        between = self.accurate_squared_distances(atoms, atoms) / 2
-        return halves[:, :, None] + halves[:, None] - between[index[:, :, None], index[:, None]]  # type: ignore[no-any-return]
-
-    def means(self, points: P, index: Integers, count: int) -> P:
-        return self.from_coordinates(group_means(self.coordinates(points), index, count), points)
-
-
-class Euclid(FlatMetric[Points]):
-    name = "euclid"
-    space = Points
-
-    def coordinates(self, points: Points) -> Floats:
-        return points.array
-
-    def from_coordinates(self, vectors: Floats, like: Points) -> Points:
-        return Points(vectors)
 
 
 def row_minima(table: Floats, count: int) -> tuple[Integers, Floats]:

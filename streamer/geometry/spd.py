@@ -8,9 +8,9 @@ import numpy as np
 
 from streamer.arrays import Floats, Integers
 from streamer.geometry import lane_differences, spd_means, symmetric
+from streamer.geometry.flat import FlatMetric
 from streamer.geometry.metric import (
     COINCIDENT,
-    FlatMetric,
     Metric,
     grams_of,
     group_means,
@@ -237,9 +237,6 @@ class Jeffrey(_SpectralMetric):
 class LogEuclid(FlatMetric[SPDMatrices]):
     name = "logeuclid"
     space = SPDMatrices
-
-    def coordinates(self, points: SPDMatrices) -> Floats:
-        return points.vectors
 
     def from_coordinates(self, vectors: Floats, like: SPDMatrices) -> SPDMatrices:
         logarithms = symmetric.unsvec(vectors, like.array.shape[1])

@@ -42,6 +42,10 @@ class SPDMatrices(Points):
         """The logarithms, as vectors."""
         return svec(symmetric.logarithms(self.array))
 
+    @property
+    def coordinates(self) -> Floats:
+        return self.vectors
+
     @cached_property
     def factors(self) -> Floats:
         """Lower-triangular Cholesky factors."""

@@ -11,9 +11,9 @@ import numpy as np
 from streamer.arrays import Floats, Integers, Mask
 from streamer.compiled import kernel
 from streamer.compiled.simd import LANES, as_lanes, splat, total
+from streamer.geometry.flat import FlatMetric
 from streamer.geometry.metric import (
     COINCIDENT,
-    FlatMetric,
     IterativeMetric,
     Metric,
     Points,
@@ -53,7 +53,8 @@ class Subspaces(Points):
         return tangents.reshape(-1, *self.rows.shape[1:]).mT.reshape(tangents.shape)
 
     @cached_property
-    def logs_at_origin(self) -> Floats:
+    def coordinates(self) -> Floats:
+        """The logarithms at the span of the first p axes."""
         origin = np.eye(*self.rows.shape[1:], dtype=self.array.dtype)
         return _log(origin, self.rows).reshape(len(self), -1)
 
@@ -159,9 +160,6 @@ class GrassmannLog(FlatMetric[Subspaces]):
 
     name = "grassmann-log"
     space = Subspaces
-
-    def coordinates(self, points: Subspaces) -> Floats:
-        return points.logs_at_origin
 
     def from_coordinates(self, vectors: Floats, like: Subspaces) -> Subspaces:
         shape = like.rows.shape[1:]

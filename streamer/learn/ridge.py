@@ -226,7 +226,8 @@ class _Fit:
         self._duals[shard] += change
         lengths = [block.length for block in self._blocks]
         scales = np.repeat(settings.weights / self._variances, lengths).astype(np.float32)
-        self._weights += (change.T.astype(np.float32) @ codes) * scales
+        update = change.T.astype(np.float32) @ codes
+        self._weights += np.multiply(update, scales, out=update)
         self._bias += change.sum(axis=0)
 
 

@@ -12,7 +12,7 @@ from streamer.coding.vlad import Sums, unit
 from streamer.coding.whitening import principal_axes, whitening_matrix
 from streamer.descriptors.bases import orthonormalise
 from streamer.geometry import Metric, Points, metric_named
-from streamer.geometry.metric import Euclid, FlatMetric
+from streamer.geometry.flat import Euclid, FlatMetric
 from streamer.tasks.recipe import ChannelSpec
 
 

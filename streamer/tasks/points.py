@@ -10,7 +10,7 @@ from streamer.deep.network import Network, Runner
 from streamer.descriptors.cubes import CubeStream
 from streamer.descriptors.sequences import DeepFeatures, RunStream
 from streamer.geometry import metric_named
-from streamer.geometry.metric import FlatMetric
+from streamer.geometry.flat import FlatMetric
 from streamer.tasks.memo import HopMemo
 from streamer.tasks.recipe import ChannelSpec, Recipe, network_view
 from streamer.tasks.windows import WindowStream
@@ -91,9 +91,7 @@ class PointStream:
 
     def _flattened(self, points: Floats) -> Floats:
         metric = metric_named(self._spec.metric)
-        return (
-            metric.coordinates(metric.space(points)) if isinstance(metric, FlatMetric) else points
-        )
+        return metric.space(points).coordinates if isinstance(metric, FlatMetric) else points
 
 
 class _PointReader(Generic[T]):

@@ -13,7 +13,8 @@ from streamer.coding.vlad import unit
 from streamer.coding.whitening import whitening_matrix
 from streamer.descriptors import heads
 from streamer.faces import crops
-from streamer.geometry.metric import Euclid, Points
+from streamer.geometry.flat import Euclid
+from streamer.geometry.metric import Points
 from streamer.geometry.spd_matrices import SPDMatrices
 from streamer.learn.radial import RadialClassifier
 from streamer.tasks.channel import Codebook, region_of_cell

@@ -12,7 +12,7 @@ from streamer.descriptors.lbp_top import LbpTop
 from streamer.descriptors.papers import BlockLbp, PlainCovariance
 from streamer.descriptors.sequences import DeepFeatures
 from streamer.geometry import metric_named
-from streamer.geometry.metric import FlatMetric
+from streamer.geometry.flat import FlatMetric
 from streamer.learn.machines import ClassifierSpec, RidgeSpec
 from streamer.video.hops import View
 
