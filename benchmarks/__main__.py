@@ -25,5 +25,5 @@ if __name__ == "__main__":
             print(f"\n### {title}: {function.__doc__}\n", flush=True)
             harness.TABLES.clear()
             function()
-            if arguments.write:
+            if arguments.write and harness.TABLES:
                 pages.replace_tables(title, harness.TABLES)

@@ -26,10 +26,11 @@ from watching import Watch
 
 CAMERAS = 32
 
-HOG = """
-import os, sys, time
+REAL_TIME = "import os; os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))"
+HOG = f"""
+{REAL_TIME}
+import sys, time
 os.sched_setaffinity(0, [int(sys.argv[1])])
-os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))  # needs root
 for _ in range(7000):
     end = time.monotonic() + float(sys.argv[2]) / 100
     while time.monotonic() < end:
@@ -130,6 +131,9 @@ def cameras():
 
 def overload():
     """CAMERAS cameras, squeezed by busy loops onto a third or less of the CPU that they need."""
+    if subprocess.run([sys.executable, "-c", REAL_TIME], capture_output=True).returncode:
+        print("Skipped: real-time busy loops need root.")
+        return
     with watching(CAMERAS) as (process, events, _):
         listen(events, 10)
         cpu, _ = usage(process)[0], psutil.cpu_percent()
