@@ -163,10 +163,8 @@ class Sequences:
         return ActionLabeller(self._recipe, classes, self._joints, ridges, classifier)
 
     def judge(self, labeller: ActionLabeller, numbers: Sequence[int]) -> list[Verdict]:
-        rows, versions = (
-            (row for n in numbers for row in self._rows[n]),
-            [*enumerate(labeller.ridges)],
-        )
+        rows = (row for number in numbers for row in self._rows[number])
+        versions = list(enumerate(labeller.ridges))
         judged = labeller.judge(self._codes([row], versions)[0] for row in rows)
         return [
             self.items[number].verdict(labeller.classes, islice(judged, len(self._rows[number])))

@@ -27,8 +27,9 @@ class FlatMetric(Metric[P]):
 
     def accurate_squared_distances(self, points: P, atoms: P) -> Floats:
         squared = self.squared_distances(points, atoms)
-        if len(close := np.flatnonzero(squared < _CLOSE * atoms.centred[2])):
-            rows, columns = np.divmod(close, len(atoms))
+        close = np.flatnonzero(squared < _CLOSE * atoms.centred[2])
+        for first in range(0, len(close), len(points)):  # in bounded memory
+            rows, columns = np.divmod(close[first : first + len(points)], len(atoms))
             differences = points.coordinates[rows] - atoms.coordinates[columns]
             squared[rows, columns] = np.vecdot(differences, differences)
         return squared

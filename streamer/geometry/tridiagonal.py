@@ -11,7 +11,7 @@ from streamer.arrays import Floats
 from streamer.compiled import inlined, kernel
 
 _STEP, _TAIL = 0.3, 3.6
-"""Of the quadrature: good to 1e-14 of the logarithm's size."""
+"""Of the quadrature: good to about 1e-14 of the logarithm's size."""
 _BLOCK = 32
 _NEGLIGIBLE = 1e-100
 """Below this, entries are dropped before they reach the slow subnormals."""
