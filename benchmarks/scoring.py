@@ -20,14 +20,21 @@ from benchmarks.harness import (
 )
 
 
+def least_cpu(*commands):
+    """Of three runs each, taken in turn, since a shared machine's speed drifts."""
+    rounds = [[run(*command, cwd=ROOT).cpu for command in commands] for _ in range(3)]
+    return list(map(min, *rounds))
+
+
 def against_decoding():
     """CPU seconds of `score` beside a bare PyAV decode loop."""
     header("Footage", "Decoding", "`score --jobs 1`", "Ratio", "`score`", "Ratio")
     for size, seconds in ("1920x1080", 240), ("640x360", 900):
         video = street(size, seconds)
-        bare = run(sys.executable, "-c", BARE_DECODE, video).cpu
         command = *STREAMER, "score", video, "--model", model("ucf101-9")
-        costs = run(*command, "--jobs", 1).cpu, run(*command).cpu
+        bare, *costs = least_cpu(
+            (sys.executable, "-c", BARE_DECODE, video), (*command, "--jobs", 1), command
+        )
         cells = (cell for cost in costs for cell in (f"{cost:.1f}", f"{cost / bare:.2f}×"))
         row(f"{size}, {seconds // 60} min", f"{bare:.1f}", *cells)
 
@@ -37,7 +44,7 @@ def against_libraries():
     trained = model("ucf101-9")
 
     def slope(command, short, long):
-        costs = [run(*command(street("640x360", length)), cwd=ROOT).cpu for length in (short, long)]
+        costs = least_cpu(*(command(street("640x360", length)) for length in (short, long)))
         return 1000 * (costs[1] - costs[0]) / (long - short)
 
     bare = slope(lambda video: (sys.executable, "-c", BARE_DECODE, video), 2, 240)
