@@ -23,7 +23,7 @@ class FlatMetric(Metric[P]):
         offsets, lengths = (
             (rows, np.vecdot(rows, rows)) if centre is None else _offsets(rows, centre)
         )
-        return _expanded(offsets @ atom_offsets.T, lengths, atom_lengths)
+        return squared_from_products(offsets @ atom_offsets.T, lengths, atom_lengths)
 
     def accurate_squared_distances(self, points: P, atoms: P) -> Floats:
         squared = self.squared_distances(points, atoms)
@@ -71,8 +71,8 @@ def _offsets(rows: Floats, centre: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _expanded(products: Floats, row_lengths: Floats, column_lengths: Floats) -> Floats:
-    """‖x − y‖² from each ⟨x, y⟩, in place."""
+def squared_from_products(products: Floats, row_lengths: Floats, column_lengths: Floats) -> Floats:
+    """‖x − y‖² from each ⟨x, y⟩ and the squared lengths, in place."""
     for row in range(len(products)):
         for column in range(len(column_lengths)):
             product = products[row, column]

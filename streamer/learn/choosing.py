@@ -4,6 +4,7 @@ import numpy as np
 import scipy
 
 from streamer.arrays import Floats, Integers
+from streamer.geometry.flat import squared_from_products
 from streamer.learn.calibration import calibrate
 from streamer.learn.folds import fitting_fold_count, grouped_folds
 from streamer.learn.ridge import held_out_errors
@@ -13,7 +14,7 @@ def rbf_loss(vectors: Floats, labels: Integers, groups: Integers) -> float:
     """The held-out log loss of kernel ridge regression with exp(−δ²/mean δ²): lower is better."""
     centred = vectors - vectors.mean(axis=0)
     lengths = np.vecdot(centred, centred)
-    squared = lengths[:, None] + lengths - 2 * (centred @ centred.T)
+    squared = squared_from_products(centred @ centred.T, lengths, lengths)
     system = np.exp(-squared / (squared.mean() or 1), dtype=np.float64) + 0.01 * np.eye(len(labels))
     targets = np.eye(labels.max() + 1)[labels] - 1 / (labels.max() + 1)
     folds = grouped_folds(labels, groups, fitting_fold_count(labels, groups, 5))

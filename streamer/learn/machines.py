@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from streamer.arrays import Floats, Integers
+from streamer.geometry.flat import squared_from_products
 from streamer.geometry.symmetric import unsvec
 from streamer.learn import stein
 from streamer.learn.linear import LinearClassifier
@@ -79,10 +80,8 @@ class Kernel(msgspec.Struct, frozen=True, dict=True):
 
 def rbf_of_products(products: Floats, row_lengths: Floats, column_lengths: Floats) -> Floats:
     """exp(−‖x − y‖²) from each ⟨x, y⟩ and the squared lengths, in place."""
-    products *= 2
-    products -= column_lengths
-    products -= row_lengths[:, None]
-    return np.exp(products, out=products)
+    squared = squared_from_products(products, row_lengths, column_lengths)
+    return np.exp(np.negative(squared, out=squared), out=squared)
 
 
 def votes(likeness: Floats, labels: Integers, n_classes: int, neighbours: int) -> Floats:
