@@ -51,7 +51,8 @@ def fit_machine(
     labels, n_classes = examples.labels, examples.labels.max() + 1
     if spec.kernel == "stein":
         scales = _stein_scales(spec, codes, labels)
-        gram = Kernel(spec, codes, scales)(codes)
+        matrices = Kernel(spec, codes, scales).own_matrices
+        gram = stein.kernel_between(matrices, matrices, spec.theta)
     else:
         known = products(chosen) if products else block_products(codes, blocks)
         scales, gram = _scales_and_gram(spec, known, blocks)

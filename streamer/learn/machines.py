@@ -55,7 +55,7 @@ class Kernel(msgspec.Struct, frozen=True, dict=True):
 
     def __call__(self, codes: Floats) -> Floats:
         if self.spec.kernel == "stein":
-            return stein.kernel_between(self._matrices(codes), self._own_matrices, self.spec.theta)
+            return stein.kernel_between(self._matrices(codes), self.own_matrices, self.spec.theta)
         weighted = codes * self.scales**2  # for both sides, which spares a copy of the exemplars
         products: Floats = (weighted @ self.exemplars.T).astype(np.float64)
         if self.spec.kernel == "rbf":
@@ -68,7 +68,8 @@ class Kernel(msgspec.Struct, frozen=True, dict=True):
         return np.array([(exemplar * squares) @ exemplar for exemplar in self.exemplars])
 
     @cached_property
-    def _own_matrices(self) -> Floats:
+    def own_matrices(self) -> Floats:
+        """For `stein`, the exemplars as adjusted matrices."""
         return self._matrices(self.exemplars)
 
     def _matrices(self, codes: Floats) -> Floats:
