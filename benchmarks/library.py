@@ -229,6 +229,7 @@ def _others(n):
     bases = np.linalg.qr(rng.normal(size=(n, 177, 6))).Q
     flat, vectors = bases.mT.reshape(-1, 177), rng.normal(size=(n, 100))
     samples, long = rng.normal(size=(n, 13, 100)), rng.normal(10, size=(n, 1000))
+    reversed_long = long[::-1].copy()
 
     def peer_projection():
         overlaps = (flat @ flat[:48].T).reshape(n, 6, 8, 6)
@@ -255,8 +256,8 @@ def _others(n):
     )
     yield (
         "…between all of them, 1,000 long",
-        lambda: pairwise_distances(long, long[::-1].copy()),
-        lambda: distances(long, long[::-1].copy(), "euclid"),
+        lambda: pairwise_distances(long, reversed_long),
+        lambda: distances(long, reversed_long, "euclid"),
     )
     yield (
         "`stein_kernel` (pyRiemann)",
