@@ -9,16 +9,16 @@ from multiprocessing.pool import ThreadPool
 import numpy as np
 
 from benchmarks.harness import DATA, SCENE_SETS, STREAMER, header, index, model, percent, row, run
-from streamer.batch.dataset import load_items
-from streamer.batch.describing import DescribedItems
-from streamer.batch.fitting import fit_labeller
-from streamer.batch.judging import judge_described
-from streamer.batch.lesson import frozen_lesson
-from streamer.batch.progress import Progress
-from streamer.batch.splits import Split, held_out_splits
-from streamer.batch.workers import local_workers
+from streamer.datasets.items import load_items
+from streamer.datasets.splits import Split, held_out_splits
+from streamer.jobs.progress import Progress
+from streamer.jobs.workers import local_workers
 from streamer.learn.report import Report
-from streamer.tasks.cookbook import load_recipe
+from streamer.tasks.recipes import load_recipe
+from streamer.tasks.scene.describing import DescribedItems
+from streamer.tasks.scene.fitting import fit_labeller
+from streamer.tasks.scene.judging import judge_described
+from streamer.training.plan import frozen_lesson
 
 
 @cache

@@ -19,9 +19,9 @@ from benchmarks.harness import (
     run,
     street,
 )
-from streamer.batch.dataset import Item
-from streamer.batch.reading import item_footage
-from streamer.moments import CODE_LENGTH, MOMENT, open_moments
+from streamer.datasets.items import Item
+from streamer.datasets.reading import item_footage
+from streamer.search.store import CODE_LENGTH, MOMENT, open_moments
 from streamer.video.hops import Hop, View
 
 
@@ -98,7 +98,7 @@ def _resnet_features(clips):
     import msgspec
 
     from streamer.deep.building import build_network
-    from streamer.tasks.cookbook import load_recipe
+    from streamer.tasks.recipes import load_recipe
 
     spec = msgspec.structs.replace(
         load_recipe("deepkspd").network, backbone="timm/resnet18.a1_in1k", features=2

@@ -26,20 +26,20 @@ from benchmarks.harness import (
     street,
 )
 from streamer import Model
-from streamer.batch.dataset import load_items
-from streamer.batch.describing import DescribedItems
-from streamer.batch.lesson import frozen_lesson
-from streamer.batch.progress import Progress
-from streamer.batch.splits import held_out_splits
-from streamer.batch.workers import local_workers
+from streamer.analysis.recipe import ChannelSpec
 from streamer.coding.vlad import unit
+from streamer.datasets.items import load_items
+from streamer.datasets.splits import held_out_splits
 from streamer.deep.building import build_network, load_backbone
 from streamer.deep.devices import choose_device, open_session
 from streamer.deep.network import Runner
 from streamer.deep.spec import PIXEL_MEAN, PIXEL_SPREAD, RIDGE
+from streamer.jobs.progress import Progress
+from streamer.jobs.workers import local_workers
 from streamer.learn.report import Report
-from streamer.tasks.cookbook import load_recipe
-from streamer.tasks.recipe import ChannelSpec
+from streamer.tasks.recipes import load_recipe
+from streamer.tasks.scene.describing import DescribedItems
+from streamer.training.plan import frozen_lesson
 
 ACCURATE = load_recipe("accurate")
 BACKBONES = [

@@ -15,10 +15,10 @@ import zmq
 from benchmarks.harness import header, row
 from streamer import subscribe
 from streamer.events.endpoints import connected
-from streamer.events.journal import Journal, JournalFiles
-from streamer.events.publisher import Publisher
 from streamer.events.types import Numbering, Window, timestamp
 from streamer.events.writers import json_line
+from streamer.sinks.journal import Journal, JournalFiles
+from streamer.sinks.publisher import Publisher
 
 
 def _window(n_classes):

@@ -11,19 +11,19 @@ import numpy as np
 
 from benchmarks.harness import CACHE, DATA, STREAMER, evaluate, header, index, percent, row, run
 from streamer import Model
-from streamer.batch.cropping import Cropped, framing
-from streamer.batch.dataset import load_items
-from streamer.batch.poses import pose_fitter
-from streamer.batch.progress import Progress
-from streamer.batch.splits import held_out_splits
-from streamer.batch.workers import local_workers
+from streamer.analysis.analyzer import Analyzer
+from streamer.datasets.items import load_items
+from streamer.datasets.splits import held_out_splits
 from streamer.faces import crops
 from streamer.faces.detection import detector
 from streamer.faces.recognition import Recogniser, leads
+from streamer.jobs.progress import Progress
+from streamer.jobs.workers import local_workers
 from streamer.learn.report import Report
-from streamer.tasks.analyzer import Analyzer
-from streamer.tasks.cookbook import load_recipe
-from streamer.tasks.face import shipped_patterns
+from streamer.tasks.cropped_items import Cropped, framing
+from streamer.tasks.face.labeller import shipped_patterns
+from streamer.tasks.pose.study import pose_fitter
+from streamer.tasks.recipes import load_recipe
 from streamer.video.files import VideoFile
 from streamer.video.hops import Hop
 from streamer.video.sampling import cut_into_hops

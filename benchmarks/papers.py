@@ -8,9 +8,8 @@ import numpy as np
 from sklearn.svm import SVC
 
 from benchmarks.harness import DATA, evaluate, header, index, listing, percent, row
-from streamer.batch.dataset import Item
-from streamer.batch.describing import describe
 from streamer.coding import RCC, RLLC, RSC, RVLAD, RBoW
+from streamer.datasets.items import Item
 from streamer.descriptors.cubes import CubeStream
 from streamer.descriptors.joints import joint_sample
 from streamer.descriptors.lbp_top import LbpTop
@@ -28,7 +27,8 @@ from streamer.learn import (
     NearestNeighbours,
 )
 from streamer.learn.stein import CRITERIA
-from streamer.tasks.cookbook import load_recipe
+from streamer.tasks.recipes import load_recipe
+from streamer.tasks.scene.describing import describe
 from streamer.video.skeletons import read_skeleton
 
 CODERS = {

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from streamer.batch.cropping import framing
-from streamer.batch.dataset import Item
-from streamer.batch.lesson import plan_lesson
-from streamer.batch.training import train
-from streamer.batch.workers import local_workers
 from streamer.cli.display import Bars, print_report
+from streamer.container import write_archive
+from streamer.datasets.items import Item
 from streamer.descriptors.face_patterns import face_patterns
 from streamer.faces.augmentation import degraded
 from streamer.faces.signatures import Patterns
-from streamer.tasks.archive import write_archive
-from streamer.tasks.face import CohortFile, FaceRecipe
+from streamer.jobs.workers import local_workers
+from streamer.tasks.cropped_items import framing
+from streamer.tasks.face.labeller import CohortFile, FaceRecipe
+from streamer.training.plan import plan_lesson
+from streamer.training.validation import train
 
 HERE = Path(__file__).parent
 TEMPLATES_EACH = 30

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 @contextlib.contextmanager
-def naming(path: Path) -> Iterator[None]:
+def file_errors(path: Path) -> Iterator[None]:
     """Turn the system's refusals into one line about `path`."""
     try:
         yield
@@ -34,7 +34,7 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def read_text(path: Path) -> str:
-    with naming(path):
+    with file_errors(path):
         if path.stat().st_size > MOST_TEXT_BYTES:
             raise StreamerError(f"{path}: past the limit of {MOST_TEXT_BYTES >> 20} MB for text")
         try:
@@ -86,7 +86,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is whole and on disk."""
     path = path.resolve() if path.is_symlink() else path
     draft = path.with_name(f".{secrets.token_hex(6)}.part")
-    with naming(path):
+    with file_errors(path):
         try:
             with draft.open("xb") as file:
                 if path.exists():
@@ -102,7 +102,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 @contextlib.contextmanager
 def editing(path: Path) -> Iterator[None]:
     """Wait for any other edit in the file's folder, so that neither is lost."""
-    with naming(path.parent):
+    with file_errors(path.parent):
         folder = os.open(path.parent, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)

@@ -30,7 +30,7 @@ from streamer.batch.scoring import recording_time
 from streamer.batch.stretches import Scorer, TrackJoiner
 from streamer.cli import footage
 from streamer.faces import detection
-from streamer.moments import CODE_LENGTH, MOMENT, open_moments
+from streamer.search.store import CODE_LENGTH, MOMENT, open_moments
 from streamer.tasks.model import Model
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame

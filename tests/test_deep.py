@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 from support import ROOT, json_lines, need, refusal, require, shared, streamer, windows
 
 from streamer import Model, StreamerError
+from streamer.analysis.recipe import network_view
 from streamer.deep.spec import RIDGE, NetworkSpec
-from streamer.tasks.cookbook import load_recipe
-from streamer.tasks.recipe import network_view
+from streamer.tasks.recipes import load_recipe
 from streamer.video.files import VideoFile
 
 onnx = require("onnx")

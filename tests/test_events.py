@@ -16,12 +16,12 @@ from support import PATIENCE, ROOT, eventually, examples, free_port, refusal, ru
 
 from streamer import StreamerError, subscribe
 from streamer.events import subscriber
-from streamer.events.journal import Journal, JournalFiles
-from streamer.events.publisher import Publisher
 from streamer.events.replay import Request
 from streamer.events.segments import Smoother
 from streamer.events.types import Numbering, Status, Window, json_schema, timestamp
 from streamer.events.writers import json_line
+from streamer.sinks.journal import Journal, JournalFiles
+from streamer.sinks.publisher import Publisher
 
 
 def window(start, label="a", source="gate"):

@@ -18,8 +18,8 @@ from streamer.faces import crops, detection, recognition
 from streamer.faces.detection import Face
 from streamer.faces.signatures import block_subspaces
 from streamer.faces.tracking import Tracker
-from streamer.tasks.face import shipped_patterns
-from streamer.tasks.pose import mirror_order
+from streamer.tasks.face.labeller import shipped_patterns
+from streamer.tasks.pose.labeller import mirror_order
 
 PORTRAIT = astronaut()[:256, 100:356, ::-1].copy()
 
@@ -258,7 +258,7 @@ def test_a_users_embedding_stands_in_for_the_patterns(tmp_path):
     """With MobileNetV4, which knows nothing of faces: it must name no stranger all the same."""
     onnx = require("onnx")
     from streamer.deep.building import load_backbone
-    from streamer.tasks.cookbook import load_recipe
+    from streamer.tasks.recipes import load_recipe
 
     onnx.save(
         load_backbone(load_recipe("accurate").network), network := tmp_path / "embedding.onnx"

@@ -25,10 +25,10 @@ from support import (
 )
 from test_recipes import gesture
 
-from streamer.batch.dataset import load_items
 from streamer.cli import footage
+from streamer.datasets.items import load_items
 from streamer.live.config import read_config
-from streamer.tasks.cookbook import load_recipe
+from streamer.tasks.recipes import load_recipe
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
 ELSEWHERE = ("make ", "pip ", "streamer demo", "python -m benchmarks")

@@ -9,8 +9,8 @@ import pytest
 from support import eventually, free_port, listening, need, require, running
 from watching import Watch
 
-from streamer.events.mqtt import MqttBridge, MqttConfig
 from streamer.events.types import Status
+from streamer.sinks.mqtt import MqttBridge, MqttConfig
 
 mqtt = require("paho.mqtt.client")
 

@@ -6,13 +6,13 @@ from numpy.testing import assert_allclose
 from support import ROOT, json_lines, refusal, streamer
 
 from streamer import InputError, Model
-from streamer.batch import actions
-from streamer.batch.dataset import load_items
-from streamer.batch.lesson import plan_lesson
-from streamer.batch.progress import Progress
-from streamer.batch.training import train
-from streamer.batch.workers import Workers
-from streamer.tasks.cookbook import load_recipe, suffixes_for
+from streamer.datasets.items import load_items
+from streamer.jobs.progress import Progress
+from streamer.jobs.workers import Workers
+from streamer.tasks.action import study as actions
+from streamer.tasks.recipes import load_recipe, suffixes_for
+from streamer.training.plan import plan_lesson
+from streamer.training.validation import train
 from streamer.userfiles import shipped
 from streamer.video.skeletons import read_skeleton
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from support import json_lines, refusal, streamer
 
 from streamer import Model, StreamerError
+from streamer.analysis.points import point_windows
 from streamer.cli import footage
-from streamer.tasks.points import point_windows
 from streamer.video.files import VideoFile
 from streamer.video.hops import Hop
 from streamer.video.sampling import cut_into_hops

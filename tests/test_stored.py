@@ -8,7 +8,7 @@ import pytest
 from support import json_lines, require, streamer
 
 from streamer import Model
-from streamer.tasks.pose import Head
+from streamer.tasks.pose.labeller import Head
 from streamer.video.files import VideoFile
 from streamer.video.hops import View
 

@@ -5,16 +5,16 @@ import pytest
 from support import ROOT, refusal, shared, streamer
 
 from streamer import Model, StreamerError
-from streamer.batch import training
-from streamer.batch.dataset import Item, load_items
-from streamer.batch.lesson import frozen_lesson
-from streamer.batch.progress import Progress
-from streamer.batch.reading import sampled_footage
-from streamer.batch.splits import held_out_splits
-from streamer.batch.workers import Workers
 from streamer.cli import footage
+from streamer.datasets.items import Item, load_items
+from streamer.datasets.reading import sampled_footage
+from streamer.datasets.splits import held_out_splits
+from streamer.jobs.progress import Progress
+from streamer.jobs.workers import Workers
 from streamer.tables import parse_seconds
-from streamer.tasks.cookbook import load_recipe
+from streamer.tasks.recipes import load_recipe
+from streamer.training import validation as training
+from streamer.training.plan import frozen_lesson
 from streamer.video.hops import Hop, Notice, View
 
 FAST = (ROOT / "configs" / "fast.toml").read_text()

@@ -22,9 +22,9 @@ from support import (
 )
 
 from streamer import subscribe
-from streamer.events.publisher import Publisher
 from streamer.events.types import Status
 from streamer.processes import Vitals
+from streamer.sinks.publisher import Publisher
 from streamer.video.addresses import Address
 from streamer.video.cameras import live_frames
 from streamer.video.hops import Break, Notice, View

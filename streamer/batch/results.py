@@ -21,8 +21,8 @@ from streamer.batch.stretches import Outcome
 from streamer.errors import StreamerError
 from streamer.events.types import Event, new_run
 from streamer.events.writers import CsvFormat, Format, json_line
-from streamer.moments import open_database
-from streamer.userfiles import naming
+from streamer.search.store import open_database
+from streamer.userfiles import file_errors
 
 log = logging.getLogger(__name__)
 
@@ -170,7 +170,7 @@ def open_results(
         raise StreamerError(
             f"{path}: already exists; add --overwrite to replace it, or name another file"
         )
-    with naming(path):
+    with file_errors(path):
         file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b")
     with file:
         try:

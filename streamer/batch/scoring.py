@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from streamer.batch.progress import Progress
-from streamer.batch.reading import damage_message
 from streamer.batch.results import Results
 from streamer.batch.stretches import Job, Outcome, Scorer, TrackJoiner
-from streamer.batch.workers import Workers
+from streamer.datasets.reading import damage_message
 from streamer.errors import StreamerError
 from streamer.events.segments import Smoother
 from streamer.events.types import Event, Numbering, Segment, Status, Window
-from streamer.moments import MomentStore, signature
+from streamer.jobs.progress import Progress
+from streamer.jobs.workers import Workers
+from streamer.search.store import MomentStore, signature
 from streamer.video.folders import media_files
 
 _FIELDS = {"%Y": r"\d{4}", "%z": r"(?:Z|[+-]\d\d:?\d\d)", "%j": r"\d{3}"}

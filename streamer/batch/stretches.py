@@ -14,10 +14,10 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from streamer.analysis.analyzer import Analyzer, analyze_file, is_skeleton
 from streamer.errors import InputError
 from streamer.events.types import Event, Status, Window
-from streamer.tasks.analyzer import Analyzer, analyze_file, is_skeleton
-from streamer.tasks.indexing import Indexer
+from streamer.search.coder import Indexer
 from streamer.tasks.model import Model
 from streamer.video.files import VideoFile
 from streamer.video.hops import Hop

@@ -10,13 +10,13 @@ from itertools import pairwise
 
 import typer
 
-from streamer.cli import archives, demo, doctor, gallery, monitoring, teaching
+from streamer.cli import demo, doctor, gallery, score, train, watch
 from streamer.cli.options import DEFAULT_WEB
 from streamer.errors import InputError, StreamerError
 from streamer.processes import collect_garbage_seldom, use_one_blas_thread
 
 app = typer.Typer(
-    help="Teach it your own classes from a few clips, then label live cameras and archives.",
+    help="Teach it your own classes from a few clips, then label live cameras and score.",
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -25,13 +25,13 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
-    teaching.train,
-    teaching.evaluate,
-    archives.score,
-    archives.search,
-    monitoring.watch,
-    monitoring.subscribe,
-    monitoring.keys,
+    train.train,
+    train.evaluate,
+    score.score,
+    score.search,
+    watch.watch,
+    watch.subscribe,
+    watch.keys,
     doctor.doctor,
 ):
     app.command()(command)

@@ -40,11 +40,11 @@ def demo(web: Web = None) -> None:
 
 
 def _train(folder: Path) -> None:
-    from streamer.batch.lesson import plan_lesson
-    from streamer.batch.training import train
-    from streamer.batch.workers import Workers
     from streamer.cli import footage
     from streamer.cli.display import Bars, print_report
+    from streamer.jobs.workers import Workers
+    from streamer.training.plan import plan_lesson
+    from streamer.training.validation import train
 
     _say(
         f"1. Drawing synthetic footage: {_CLIPS_PER_CLASS} clips each of {', '.join(footage.CLASSES)}."
@@ -62,8 +62,9 @@ def _show_labels(folder: Path) -> None:
     from streamer.events.subscriber import subscribe
     from streamer.events.types import Status
     from streamer.events.writers import table_line
+    from streamer.live.cameras import load_cameras
     from streamer.live.config import CameraConfig, Config
-    from streamer.live.station import Station, load_cameras
+    from streamer.live.watcher import Watcher
 
     scenes = ", ".join(f"{seconds:g} s of {scene}" for scene, seconds in _SHOW)
     _say(f"\n3. Watching new footage as if it were a camera: {scenes} (never taught).")
@@ -73,8 +74,8 @@ def _show_labels(folder: Path) -> None:
         models=str(folder / "demo.model"),
         publish="tcp://127.0.0.1:*",
     )
-    with Station(config, load_cameras(config)) as station, subscribe(station.endpoint) as events:
-        _say(f"   These labels reach a ZeroMQ subscriber from {station.endpoint}:")
+    with Watcher(config, load_cameras(config)) as watcher, subscribe(watcher.endpoint) as events:
+        _say(f"   These labels reach a ZeroMQ subscriber from {watcher.endpoint}:")
 
         def listen() -> None:
             for event in events:
@@ -85,8 +86,8 @@ def _show_labels(folder: Path) -> None:
 
         listener = threading.Thread(target=listen, daemon=True)
         listener.start()
-        while not station.done:
-            station.step()
+        while not watcher.done:
+            watcher.step()
         listener.join(2)
 
 
@@ -104,7 +105,7 @@ def _show_faces(clip: Path) -> None:
 
 def _show_dashboard(folder: Path, address: str) -> None:
     from streamer.cli import footage
-    from streamer.cli.monitoring import run_station
+    from streamer.cli.watch import run_watcher
     from streamer.live.config import CameraConfig, Config
 
     _say("\n3. Drawing two minutes of new footage for four cameras. Ctrl-C ends the show early.")
@@ -122,7 +123,7 @@ def _show_dashboard(folder: Path, address: str) -> None:
         web=address,
         training_folder=str(folder / "clips"),
     )
-    run_station(lambda: config, None, quiet=True)
+    run_watcher(lambda: config, None, quiet=True)
 
 
 def _say(text: str) -> None:

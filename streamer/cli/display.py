@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from streamer.batch.progress import Progress, log
 from streamer.events.types import Event
 from streamer.events.writers import Format, clock, json_line, printable, table_line
+from streamer.jobs.progress import Progress, log
 
 if TYPE_CHECKING:
     from streamer.learn.report import Report

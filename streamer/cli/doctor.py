@@ -107,7 +107,7 @@ def _deep() -> str:
 
 def _config(config: "Config") -> str:
     from streamer.events.endpoints import check_exposure
-    from streamer.live.station import load_cameras, prepare
+    from streamer.live.cameras import load_cameras, prepare
 
     check_exposure(config.publish, config.keys, config.insecure)
     prepare(cameras := load_cameras(config))

@@ -10,7 +10,7 @@ from streamer.cli.options import Cropped
 from streamer.errors import StreamerError
 
 if TYPE_CHECKING:
-    from streamer.tasks.face import FaceLabeller
+    from streamer.tasks.face.labeller import FaceLabeller
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +37,9 @@ def add(
     ] = None,
 ) -> None:
     """Enrol a person, or add to what is known of one. Makes the gallery if there is none."""
-    from streamer.batch.galleries import enrol
     from streamer.cli.display import Bars
-    from streamer.tasks.face import FaceLabeller, FaceRecipe, signature_of
+    from streamer.tasks.face.labeller import FaceLabeller, FaceRecipe, signature_of
+    from streamer.tasks.face.study import enrol
     from streamer.tasks.model import Model
     from streamer.userfiles import editing
 
@@ -71,7 +71,7 @@ def list_people(gallery: Gallery) -> None:
 @app.command()
 def remove(gallery: Gallery, name: Name) -> None:
     """Remove a person, and all that was stored about them."""
-    from streamer.batch.galleries import known_name
+    from streamer.tasks.face.study import known_name
     from streamer.tasks.model import Model
     from streamer.userfiles import editing
 
@@ -87,7 +87,7 @@ def remove(gallery: Gallery, name: Name) -> None:
 
 
 def _load(path: Path) -> "FaceLabeller":
-    from streamer.tasks.face import FaceLabeller
+    from streamer.tasks.face.labeller import FaceLabeller
     from streamer.tasks.model import Model
 
     model = Model.load(path)

@@ -11,7 +11,7 @@ from streamer.deep.network import Network
 from streamer.deep.spec import PIXEL_MEAN, PIXEL_SPREAD, NetworkSpec
 from streamer.downloads import fetch
 from streamer.errors import StreamerError
-from streamer.userfiles import Blob, naming
+from streamer.userfiles import Blob, file_errors
 
 try:
     import onnx
@@ -29,7 +29,7 @@ _LEAST_OPSET = 13
 def load_backbone(spec: NetworkSpec) -> onnx.ModelProto:
     path = Path(spec.backbone).expanduser()
     if path.suffix.lower() == ".onnx":
-        with naming(path):
+        with file_errors(path):
             try:
                 return onnx.load(path)
             except (DecodeError, onnx.checker.ValidationError):

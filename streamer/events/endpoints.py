@@ -9,7 +9,7 @@ import zmq.auth
 
 from streamer.errors import StreamerError
 from streamer.events.types import DEFAULT_ENDPOINT
-from streamer.userfiles import naming
+from streamer.userfiles import file_errors
 
 
 def is_loopback(host: str) -> bool:
@@ -99,7 +99,7 @@ def make_keys(folder: Path) -> None:
         raise StreamerError(f"{existing[0]}: already exists, and keys are never replaced")
     before = os.umask(0o077)
     try:
-        with naming(folder):
+        with file_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
             for name in "server", "client":
                 zmq.auth.create_certificates(folder, name)

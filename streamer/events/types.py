@@ -11,6 +11,8 @@ from msgspec import UNSET, UnsetType
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 
+Box: TypeAlias = tuple[float, float, float, float]
+"""x, y, width and height, as fractions of the whole upright frame."""
 
 State: TypeAlias = Literal["online", "offline", "damaged", "dropped", "heartbeat"]
 
@@ -37,6 +39,14 @@ class _Event(msgspec.Struct, kw_only=True, tag_field="kind", tag=str.lower):
         return self.to_dict()[field]
 
 
+class Heat(msgspec.Struct):
+    """How strongly each part of a rectangle of the picture drove a window's `level`."""
+
+    box: Box
+    levels: list[list[float]]
+    """Rows of equal cells that fill the box, on the scale of `level`."""
+
+
 class Window(_Event, kw_only=True):
     """What a model makes of one window of footage."""
 
@@ -49,7 +59,11 @@ class Window(_Event, kw_only=True):
     score: float | None
     scores: dict[str, float]
     track: int | UnsetType = UNSET
-    box: tuple[float, float, float, float] | UnsetType = UNSET
+    box: Box | UnsetType = UNSET
+    zone: str | UnsetType = UNSET
+    level: float | UnsetType = UNSET
+    reason: str | UnsetType = UNSET
+    heat: Heat | UnsetType = UNSET
 
 
 class Segment(_Event, kw_only=True):
@@ -62,6 +76,7 @@ class Segment(_Event, kw_only=True):
     time: str | None
     label: str
     track: int | UnsetType = UNSET
+    zone: str | UnsetType = UNSET
 
 
 class Status(_Event, kw_only=True):

@@ -15,7 +15,7 @@ import numpy as np
 from streamer.arrays import Floats, Pixels
 from streamer.downloads import fetch
 from streamer.errors import StreamerError
-from streamer.userfiles import naming
+from streamer.userfiles import file_errors
 
 VARIABLE = "STREAMER_FACE_DETECTOR"
 CASCADE = "cascade"
@@ -71,7 +71,7 @@ def _detector(choice: str, thread: int) -> Detector:
 
 
 def _yunet(path: Path) -> Detector:
-    with naming(path):
+    with file_errors(path):
         weights = np.frombuffer(path.read_bytes(), np.uint8)
 
     @cache  # a network for each size of picture, since changing it rebuilds the network

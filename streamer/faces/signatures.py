@@ -18,7 +18,7 @@ from streamer.descriptors.lbp_kernels import BINS
 from streamer.errors import StreamerError
 from streamer.faces.crops import SIDE, resized
 from streamer.geometry.subspaces import Projection, Subspaces
-from streamer.userfiles import Blob, naming
+from streamer.userfiles import Blob, file_errors
 
 _RANK, _ATOMS = 3, 2
 _SUBSPACE_SHARE = 0.15
@@ -102,7 +102,7 @@ class Embedding(msgspec.Struct, frozen=True, dict=True, tag="embedding"):
         from skimage.data import lfw_subset
 
         runtime()
-        with naming(path):
+        with file_errors(path):
             graph = Blob(path.read_bytes(), ".onnx")
         try:
             side = open_session(graph.content, "cpu", 1).get_inputs()[0].shape[3]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import zmq
 
-from streamer.live.booth import Booth
+from streamer.live.previews import PreviewServer
 from streamer.live.wire import PATIENCE, Captured, Sender
 from streamer.processes import Vitals
 from streamer.video.addresses import Address
@@ -21,7 +21,7 @@ from streamer.video.sampling import cut_into_hops
 _BACKLOG = 8
 
 
-class Orders(NamedTuple):
+class CaptureSettings(NamedTuple):
     name: str
     address: Address
     crop: Crop | None
@@ -29,16 +29,16 @@ class Orders(NamedTuple):
     stagger: float
     keeps_recent: bool
     destination: str
-    booth: str
+    previews: str
 
 
-def capture(vitals: Vitals, orders: Orders) -> None:
+def capture(vitals: Vitals, orders: CaptureSettings) -> None:
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     os.nice(5)  # under overload, finishing what was decoded comes before decoding more
     outbox = Sender(orders.destination, _BACKLOG)
     recent = Recent(orders.crop) if orders.keeps_recent else None
-    booth = Booth(orders.booth, orders.address, orders.crop, recent)
+    previews = PreviewServer(orders.previews, orders.address, orders.crop, recent)
     vitals.started = True
 
     def frames() -> Iterator[Frame | Break | Notice]:
@@ -46,7 +46,7 @@ def capture(vitals: Vitals, orders: Orders) -> None:
             if stopping.is_set():
                 return
             if isinstance(item, Frame):
-                booth.latest, vitals.frames = item, vitals.frames + 1
+                previews.latest, vitals.frames = item, vitals.frames + 1
             yield item
 
     for footage in cut_into_hops(frames(), orders.needs):

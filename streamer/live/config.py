@@ -9,8 +9,8 @@ from urllib.parse import quote
 import msgspec
 
 from streamer.errors import StreamerError
-from streamer.events.mqtt import MqttConfig
 from streamer.events.types import DEFAULT_ENDPOINT
+from streamer.sinks.mqtt import MqttConfig
 from streamer.userfiles import read_toml
 from streamer.video.addresses import Address
 from streamer.video.hops import Crop

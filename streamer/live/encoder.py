@@ -1,8 +1,8 @@
 """The encoder process: the hops of some cameras in, their events out."""
 
+from streamer.analysis.analyzer import Analyzer
 from streamer.live.stage import Stage, read_model
 from streamer.live.wire import Analyzed, Captured, Plan, Sender
-from streamer.tasks.analyzer import Analyzer
 from streamer.tasks.model import Model
 from streamer.video.hops import Break, Footage, Hop
 

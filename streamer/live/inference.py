@@ -7,12 +7,12 @@ import time
 
 import msgspec
 
+from streamer.analysis.points import run_network
+from streamer.analysis.recipe import network_view
 from streamer.deep.network import LARGEST_BATCH, Network, Runner
 from streamer.live.stage import Stage, read_model
 from streamer.live.wire import Captured, Plan, Sender
 from streamer.processes import usable_cores
-from streamer.tasks.points import run_network
-from streamer.tasks.recipe import network_view
 from streamer.video.hops import Hop, Slab
 
 _GATHERING = 0.02

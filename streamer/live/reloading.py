@@ -8,9 +8,8 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from streamer.errors import StreamerError
+from streamer.live.cameras import Camera, load_cameras, prepare
 from streamer.live.config import Config
-from streamer.live.station import load_cameras, prepare
-from streamer.live.supervisor import Camera
 
 log = logging.getLogger(__name__)
 

@@ -8,21 +8,18 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self
 
 import zmq
 
+from streamer.analysis.analyzer import needs_of
 from streamer.errors import StreamerError
-from streamer.events.types import Event, Window
-from streamer.live.capture import Orders
+from streamer.events.types import Event
+from streamer.live.cameras import Camera
+from streamer.live.capture import CaptureSettings
 from streamer.live.children import Child
-from streamer.live.ledger import Ledger
+from streamer.live.coverage import Coverage
 from streamer.live.wire import Analyzed, Plan, Receiver, Sender
 from streamer.processes import usable_cores
-from streamer.tasks.analyzer import needs_of
-from streamer.tasks.model import Model
-from streamer.video.addresses import Address
-from streamer.video.hops import Crop
 
 log = logging.getLogger(__name__)
 
@@ -32,29 +29,6 @@ _TICK = 0.05
 _CAPTURE_FLUSH, _STAGE_FLUSH = 0.5, 0.4
 _LAST_WORDS = 5.0
 """How long the final events of a file may take to come through, after its capture has ended."""
-
-
-@dataclass(frozen=True)
-class Camera:
-    name: str
-    address: Address
-    models: tuple[Model, ...]
-    crop: Crop | None = None
-
-    def captures_like(self, other: Self) -> bool:
-        return (self.address, self.crop, needs_of(self.models)) == (
-            other.address,
-            other.crop,
-            needs_of(other.models),
-        )
-
-    def place_in_frame(self, event: Event) -> Event:
-        """Boxes are found within the crop, and announced within the whole picture."""
-        if self.crop and isinstance(event, Window) and event.box:
-            (left, top, across, down), (x, y, width, height) = self.crop, event.box
-            box = left + x * across, top + y * down, width * across, height * down
-            event.box = tuple(round(each, 4) for each in box)  # type: ignore[assignment]
-        return event
 
 
 class _Slot:
@@ -67,13 +41,13 @@ class _Slot:
         )
         self._sender: Sender | None = None
 
-    def send_plan(self, posts: list["Post"]) -> None:
+    def send_plan(self, watched: list["WatchedCamera"]) -> None:
         files = {}
-        for model in {model for post in posts for model in post.camera.models}:
+        for model in {model for post in watched for model in post.camera.models}:
             model.write(file := io.BytesIO())
             files[model.id] = file.getvalue()
-        ids = {post.camera.name: [model.id for model in post.camera.models] for post in posts}
-        encoders = {post.camera.name: post.route[-1].inbox for post in posts}
+        ids = {post.camera.name: [model.id for model in post.camera.models] for post in watched}
+        encoders = {post.camera.name: post.route[-1].inbox for post in watched}
         self.discard_plans()
         self._sender = Sender(self._plans, backlog=1)
         self._sender.send(Plan(files, ids, encoders))
@@ -84,14 +58,14 @@ class _Slot:
 
 
 @dataclass
-class Post:
+class WatchedCamera:
     """A camera being watched."""
 
     camera: Camera
     route: list[_Slot]
     """The processes that its footage passes through, the encoder last."""
     capture: Child
-    ledger: Ledger
+    coverage: Coverage
     ended: float | None = None
 
 
@@ -114,7 +88,7 @@ class Supervisor:
         self._poller.register(self._inbox.socket, zmq.POLLIN)
         self._inference = _Slot("inference", f"ipc://{self._folder.name}/deep", self._endpoint)
         self._encoders: list[_Slot] = []
-        self.posts: dict[str, Post] = {}
+        self.watched: dict[str, WatchedCamera] = {}
         self._next_round = 0.0
         self.assign(cameras)
 
@@ -122,8 +96,8 @@ class Supervisor:
     def done(self) -> bool:
         """Every source was a file, and has been played."""
         return all(
-            post.ended and (post.ledger.closed or time.monotonic() > post.ended + _LAST_WORDS)
-            for post in self.posts.values()
+            post.ended and (post.coverage.closed or time.monotonic() > post.ended + _LAST_WORDS)
+            for post in self.watched.values()
         )
 
     def wake_for(self, socket: zmq.Socket[bytes]) -> None:
@@ -133,17 +107,17 @@ class Supervisor:
     def assign(self, cameras: Iterable[Camera]) -> None:
         """Watch these cameras from now on. One is interrupted only if its capture must change."""
         wanted = {camera.name: camera for camera in cameras}
-        for name in self.posts.keys() - wanted.keys():
-            post = self.posts.pop(name)
+        for name in self.watched.keys() - wanted.keys():
+            post = self.watched.pop(name)
             post.capture.kill()
             self._report_offline(post, "no longer watched")
         for number, (name, camera) in enumerate(wanted.items()):
-            known = self.posts.get(name)
+            known = self.watched.get(name)
             route = [self._inference] * any(model.labeller.network for model in camera.models)
             route.append(known.route[-1] if known else self._least_busy_encoder())
             if known is None:
-                self.posts[name] = Post(
-                    camera, route, self._capture(camera, route[0], number), Ledger(name)
+                self.watched[name] = WatchedCamera(
+                    camera, route, self._capture(camera, route[0], number), Coverage(name)
                 )
                 continue
             if not known.camera.captures_like(camera):
@@ -156,8 +130,8 @@ class Supervisor:
             if slot.child.running:
                 slot.send_plan(self._served_by(slot))
 
-    def _served_by(self, slot: _Slot) -> list[Post]:
-        return [post for post in self.posts.values() if slot in post.route]
+    def _served_by(self, slot: _Slot) -> list[WatchedCamera]:
+        return [post for post in self.watched.values() if slot in post.route]
 
     def _least_busy_encoder(self) -> _Slot:
         if len(self._encoders) < usable_cores() and all(map(self._served_by, self._encoders)):
@@ -177,9 +151,9 @@ class Supervisor:
         for _ in range(1000):
             if (message := self._inbox.receive(0)) is None:
                 return
-            # The ledger reports the gap that a stale message leaves.
-            if (post := self.posts.get(message.camera)) and not message.is_stale:
-                for event in post.ledger.enter(message.events, message.seen):
+            # The coverage reports the gap that a stale message leaves.
+            if (post := self.watched.get(message.camera)) and not message.is_stale:
+                for event in post.coverage.enter(message.events, message.seen):
                     self._announce(post.camera.place_in_frame(event))
 
     def _tend_stages(self) -> None:
@@ -187,42 +161,42 @@ class Supervisor:
             if fault := slot.child.check():
                 cause = f"the {slot.role} process {fault}"
                 for post in self._served_by(slot):
-                    post.ledger.expect_gap(cause)
-                    self._announce(post.ledger.status("dropped", cause))
-            if slot.child.due and (posts := self._served_by(slot)):
+                    post.coverage.expect_gap(cause)
+                    self._announce(post.coverage.status("dropped", cause))
+            if slot.child.due and (watched := self._served_by(slot)):
                 slot.child.start()
-                slot.send_plan(posts)
+                slot.send_plan(watched)
 
     def _tend_captures(self) -> None:
-        for post in self.posts.values():
+        for post in self.watched.values():
             if post.camera.address.path and post.capture.succeeded:
                 post.ended = post.ended or time.monotonic()
             elif fault := post.capture.check():
                 self._report_offline(post, f"the capture process {fault}")
         # A few at a time: that spares the running cameras, and staggers the hops of the new ones.
-        if sum(post.capture.starting for post in self.posts.values()) < usable_cores():
-            due = (post for post in self.posts.values() if post.capture.due)
+        if sum(post.capture.starting for post in self.watched.values()) < usable_cores():
+            due = (post for post in self.watched.values() if post.capture.due)
             waiting = (post for post in due if all(slot.child.ready for slot in post.route))
             if first := next(waiting, None):
                 first.capture.start()
 
-    def _report_offline(self, post: Post, cause: str) -> None:
-        for event in post.ledger.enter([post.ledger.status("offline", cause)], None):
+    def _report_offline(self, post: WatchedCamera, cause: str) -> None:
+        for event in post.coverage.enter([post.coverage.status("offline", cause)], None):
             self._announce(event)
 
     def close(self) -> None:
         """Label what has been captured, and end every process."""
         stopped = time.monotonic()
         try:
-            self._stop([post.capture for post in self.posts.values()], _CAPTURE_FLUSH)
+            self._stop([post.capture for post in self.watched.values()], _CAPTURE_FLUSH)
             self._stop([self._inference.child], _STAGE_FLUSH)
             self._stop([encoder.child for encoder in self._encoders], _STAGE_FLUSH)
-            for post in self.posts.values():
+            for post in self.watched.values():
                 if post.capture.vitals.epoch and not post.camera.address.path:
                     reached = stopped - post.capture.vitals.epoch
-                    for event in post.ledger.gap_until(reached, least=0.25):
+                    for event in post.coverage.gap_until(reached, least=0.25):
                         self._announce(event)
-                if not post.ledger.closed:
+                if not post.coverage.closed:
                     self._report_offline(post, "watch has stopped")
         finally:
             for slot in self._inference, *self._encoders:
@@ -241,7 +215,7 @@ class Supervisor:
             child.kill()
         self._relay()
 
-    def booth_of(self, name: str) -> str:
+    def preview_endpoint(self, name: str) -> str:
         """Where a camera's capture process takes requests."""
         return f"ipc://{self._folder.name}/{hashlib.sha256(name.encode()).hexdigest()[:12]}"
 
@@ -252,7 +226,7 @@ class Supervisor:
         stagger = (
             number * _GOLDEN_RATIO % 1 * min(*needs, 1)
         )  # evenly spread, however many there are
-        orders = Orders(
+        orders = CaptureSettings(
             name,
             camera.address,
             camera.crop,
@@ -260,7 +234,7 @@ class Supervisor:
             stagger,
             self._keeps_recent,
             destination.inbox,
-            self.booth_of(name),
+            self.preview_endpoint(name),
         )
         return Child(
             f"capture {name}",

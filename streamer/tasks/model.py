@@ -8,16 +8,16 @@ from typing import BinaryIO, Self, TypeAlias
 
 import msgspec
 
+from streamer.analysis.analyzer import analyze_file
+from streamer.container import fingerprint, read_archive, write_archive
 from streamer.errors import StreamerError
 from streamer.events.types import Event, Numbering
 from streamer.learn.report import Report
-from streamer.tasks.action import ActionLabeller
-from streamer.tasks.analyzer import analyze_file
-from streamer.tasks.archive import fingerprint, read_archive, write_archive
-from streamer.tasks.face import FaceLabeller
-from streamer.tasks.pose import PoseLabeller
-from streamer.tasks.scene import SceneLabeller
-from streamer.userfiles import naming, replacing, shipped
+from streamer.tasks.action.labeller import ActionLabeller
+from streamer.tasks.face.labeller import FaceLabeller
+from streamer.tasks.pose.labeller import PoseLabeller
+from streamer.tasks.scene.labeller import SceneLabeller
+from streamer.userfiles import file_errors, replacing, shipped
 
 VideoLabeller: TypeAlias = SceneLabeller | FaceLabeller | PoseLabeller
 Labeller: TypeAlias = VideoLabeller | ActionLabeller
@@ -56,7 +56,7 @@ class Model:
             and len(path.parts) == 1
         ):
             path = ours
-        with naming(path), path.open("rb") as file:
+        with file_errors(path), path.open("rb") as file:
             return cls.read(file, path)
 
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.errors import InputError, StreamerError
 from streamer.tables import parse_number, parse_seconds, read_rows
-from streamer.userfiles import naming
+from streamer.userfiles import file_errors
 
 SUFFIXES = frozenset({".npy", ".csv", ".tsv"})
 MOST_JOINTS, _MOST_FRAMES = 200, 50_000_000
@@ -43,7 +43,7 @@ def read_skeleton(path: Path, rate: float) -> Floats:
 
 
 def _from_array(path: Path) -> tuple[Floats, None]:
-    with naming(path):
+    with file_errors(path):
         try:
             return np.load(path, mmap_mode="r", allow_pickle=False).astype(
                 float, casting="same_kind"

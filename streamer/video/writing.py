@@ -9,14 +9,14 @@ from av.video.reformatter import VideoReformatter
 
 from streamer.arrays import Pixels
 from streamer.errors import InputError
-from streamer.userfiles import naming, replacing
+from streamer.userfiles import file_errors, replacing
 
 _TICK = Fraction(1, 1000)
 
 
 def write_video(path: Path, pictures: Iterable[tuple[float, Pixels]], quality: int = 26) -> None:
     """H.264 in MP4, from pictures with their times. The file appears whole or not at all."""
-    with naming(path):
+    with file_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file, av.open(file, "w", "mp4") as container:
         stream = container.add_stream("libx264", 25, {"preset": "superfast", "crf": str(quality)})

@@ -8,8 +8,8 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from streamer.batch.dataset import Item
-from streamer.batch.reading import Drawn, item_footage
+from streamer.datasets.items import Item
+from streamer.datasets.reading import Reservoir, item_footage
 from streamer.errors import StreamerError
 from streamer.labels import UNKNOWN
 from streamer.learn.report import Report, Verdict
@@ -113,7 +113,7 @@ def _mistakes(verdicts: list[Verdict]) -> list[dict[str, Any]]:
 
 def _pictures(verdict: Verdict) -> list[str]:
     path, start, end = verdict.place
-    drawn, jpeg = Drawn[bytes](_FRAMES), JpegWriter()
+    drawn, jpeg = Reservoir[bytes](_FRAMES), JpegWriter()
     try:
         for footage in item_footage(
             Item(Path(path), "", "", start, min(end, start + 30)), {0.5: {_VIEW}}

@@ -23,12 +23,12 @@ from starlette.staticfiles import StaticFiles
 
 from streamer.errors import StreamerError
 from streamer.events.endpoints import is_loopback
-from streamer.live import booth
-from streamer.live.station import Station
-from streamer.live.supervisor import Post
-from streamer.web.board import Board
+from streamer.live import previews
+from streamer.live.supervisor import WatchedCamera
+from streamer.live.watcher import Watcher
+from streamer.web.camera_states import CameraStates
 from streamer.web.guard import Guard
-from streamer.web.teaching import Classroom
+from streamer.web.teaching import TrainingFolder
 
 TOKEN_VARIABLE = "STREAMER_WEB_TOKEN"
 _PICTURE_PATIENCE, _CLIP_PATIENCE, _PICTURE_LIFE = 0.4, 60.0, 0.3
@@ -67,13 +67,15 @@ def _taking(
     return endpoint
 
 
-async def _ask(line: zmq.asyncio.Socket, request: booth.Request, patience: float) -> booth.Reply:
+async def _ask(
+    line: zmq.asyncio.Socket, request: previews.Request, patience: float
+) -> previews.Reply:
     try:
         async with asyncio.timeout(patience):
             await line.send(msgspec.msgpack.encode(request))
-            return msgspec.msgpack.decode(await line.recv(), type=booth.Reply)
+            return msgspec.msgpack.decode(await line.recv(), type=previews.Reply)
     except TimeoutError:
-        return booth.Reply(refusal="the camera's process does not answer")
+        return previews.Reply(refusal="the camera's process does not answer")
 
 
 def listen(address: str) -> tuple[socket.socket, str | None]:
@@ -101,22 +103,22 @@ def listen(address: str) -> tuple[socket.socket, str | None]:
 class Dashboard:
     def __init__(
         self,
-        station: Station,
+        watcher: Watcher,
         listener: socket.socket,
         token: str | None,
-        classroom: Classroom | None,
+        training_folder: TrainingFolder | None,
     ) -> None:
-        self._station = station
-        self._classroom = classroom
-        self._board = Board(station)
+        self._watcher = watcher
+        self._training_folder = training_folder
+        self._states = CameraStates(watcher)
         self._pictures: dict[str, tuple[float, bytes]] = {}
         self._lines: dict[str, zmq.asyncio.Socket] = {}
         self._context = zmq.asyncio.Context.shadow(zmq.Context.instance())
         self._metrics = prometheus_client.CollectorRegistry()
-        self._metrics.register(self._board)
-        station.listen(self._board.send)
+        self._metrics.register(self._states)
+        watcher.listen(self._states.send)
         actions = {"state": _taking(_Looking, self._state)}
-        if classroom:
+        if training_folder:
             actions |= {
                 "preview": _taking(_Moment, self._preview),
                 "teach": _taking(_Moment, self._teach),
@@ -151,24 +153,26 @@ class Dashboard:
 
     async def _health(self, request: Request) -> Response:
         """About this program alone: restarting it would not mend a camera."""
-        is_well = time.monotonic() < self._station.last_step + 5
+        is_well = time.monotonic() < self._watcher.last_step + 5
         return PlainTextResponse("ok" if is_well else "stalled", 200 if is_well else 503)
 
     async def _state(self, looking: _Looking) -> Any:
         shown = set(looking.cameras)
-        posts = [
-            post for post in self._station.posts if post.camera.name in shown and post.ledger.online
+        watched = [
+            post
+            for post in self._watcher.watched
+            if post.camera.name in shown and post.coverage.online
         ]
-        pictures = await asyncio.gather(*map(self._picture, posts))
+        pictures = await asyncio.gather(*map(self._picture, watched))
         return {
-            "cameras": self._board.cameras(shown),
+            "cameras": self._states.cameras(shown),
             "pictures": {
-                post.camera.name: picture for post, picture in zip(posts, pictures, strict=True)
+                post.camera.name: picture for post, picture in zip(watched, pictures, strict=True)
             },
-            "retraining": self._classroom and self._classroom.retraining,
+            "retraining": self._training_folder and self._training_folder.retraining,
         }
 
-    async def _picture(self, post: Post) -> bytes:
+    async def _picture(self, post: WatchedCamera) -> bytes:
         """Shared among the browsers that are looking, over a line that stays open."""
         name = post.camera.name
         taken, picture = self._pictures.get(name, (0, b""))
@@ -178,51 +182,53 @@ class Dashboard:
                 picture,
             )  # one asker at a time
             line = self._lines[name] = self._lines.get(name) or self._line_to(post)
-            picture = (await _ask(line, booth.Request(), _PICTURE_PATIENCE)).picture
+            picture = (await _ask(line, previews.Request(), _PICTURE_PATIENCE)).picture
             self._pictures[name] = time.monotonic(), picture
         return picture
 
-    def _line_to(self, post: Post) -> zmq.asyncio.Socket:
+    def _line_to(self, post: WatchedCamera) -> zmq.asyncio.Socket:
         line = self._context.socket(zmq.REQ)
         # A request that went unanswered must not block the next, nor be taken for its answer.
         for option, value in (zmq.LINGER, 0), (zmq.REQ_RELAXED, 1), (zmq.REQ_CORRELATE, 1):
             line.set(option, value)
-        line.connect(self._station.booth_of(post))
+        line.connect(self._watcher.preview_endpoint(post))
         return line
 
-    async def _ask_once(self, post: Post, request: booth.Request) -> booth.Reply:
+    async def _ask_once(self, post: WatchedCamera, request: previews.Request) -> previews.Reply:
         with self._line_to(post) as line:
             return await _ask(line, request, _CLIP_PATIENCE)
 
-    def _post(self, moment: _Moment) -> Post:
-        if (post := self._station.post(moment.camera)) is None:
+    def _post(self, moment: _Moment) -> WatchedCamera:
+        if (post := self._watcher.post(moment.camera)) is None:
             raise StreamerError(f"No camera is named {moment.camera}")
         return post
 
     async def _preview(self, moment: _Moment) -> Any:
-        reply = await self._ask_once(self._post(moment), booth.Request((moment.start, moment.end)))
+        reply = await self._ask_once(
+            self._post(moment), previews.Request((moment.start, moment.end))
+        )
         return {"picture": reply.picture}
 
     async def _teach(self, moment: _Moment) -> Any:
-        assert self._classroom
+        assert self._training_folder
         post = self._post(moment)
         began = round(time.time() - time.monotonic() + post.capture.vitals.epoch)
-        clip = self._classroom.clip_path(moment.label, moment.camera, began + moment.start)
-        reply = await self._ask_once(post, booth.Request((moment.start, moment.end), str(clip)))
+        clip = self._training_folder.clip_path(moment.label, moment.camera, began + moment.start)
+        reply = await self._ask_once(post, previews.Request((moment.start, moment.end), str(clip)))
         if reply.refusal:
             raise StreamerError(f"Not saved: {reply.refusal}")
-        self._classroom.withdraw_others(clip)
+        self._training_folder.withdraw_others(clip)
         return {"label": clip.parent.name, "clips": len(list(clip.parent.iterdir()))}
 
     async def _retrain(self, nothing: object) -> Any:
-        assert self._classroom
+        assert self._training_folder
         models = {
             m.path
-            for post in self._station.posts
+            for post in self._watcher.watched
             for m in post.camera.models
             if m.task == "scene" and m.path
         }
         if not models:
             raise StreamerError("No camera runs a scene model")
-        self._classroom.retrain(sorted(models))
+        self._training_folder.retrain(sorted(models))
         return {}

@@ -18,7 +18,7 @@ from streamer.video.folders import is_hidden
 _LONGEST_LABEL = 60
 
 
-class Classroom:
+class TrainingFolder:
     def __init__(self, folder: Path, reload: Callable[[], None]) -> None:
         self._folder, self._reload = folder.absolute(), reload
         self.retraining: dict[str, Any] = {"state": "idle"}
@@ -80,7 +80,7 @@ def _retrain_and_tell(model: Path, folder: Path, pipe: Connection) -> None:
     become_child()
     retitle("retraining")
     os.nice(15)
-    from streamer.batch.retraining import retrain
+    from streamer.training.retraining import retrain
 
     try:
         pipe.send(retrain(model, folder)._asdict())

@@ -1,0 +1,1 @@
+"""Hops of footage become windows, and windows become findings and events."""

@@ -1,0 +1,1 @@
+"""Labelled items: reading their lists, splitting them, and reading their footage."""

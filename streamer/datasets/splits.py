@@ -1,0 +1,50 @@
+"""Which items are held out from which."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.datasets.items import Item
+from streamer.labels import UNKNOWN
+from streamer.learn.folds import fitting_fold_count, grouped_folds
+
+log = logging.getLogger(__name__)
+
+_FOLDS = 5
+
+
+class Split(NamedTuple):
+    train: list[int]
+    test: list[int]
+
+
+def held_out_splits(items: list[Item], least_classes: int = 2) -> list[Split]:
+    """By `split`, else by `fold`, else by whole groups. An untaught class is not tested."""
+    if any(item.is_test for item in items):
+        tests = [[bool(item.is_test) for item in items]]
+    else:
+        folds = [item.fold for item in items]
+        if len(set(folds)) < 2:
+            labels = np.unique([item.label for item in items], return_inverse=True)[1]
+            groups = np.unique([item.group for item in items], return_inverse=True)[1]
+            n_folds = fitting_fold_count(labels, groups, most=_FOLDS)
+            folds = [str(fold) for fold in grouped_folds(labels, groups, n_folds)]
+        tests = [[fold == held for fold in folds] for held in sorted(set(folds), key=str)]
+
+    splits, untested = [], set()
+    for is_test in tests:
+        train = [number for number, held in enumerate(is_test) if not held]
+        taught = {items[number].label for number in train} - {UNKNOWN}
+        testable = taught | {UNKNOWN} if len(taught) >= least_classes else set()
+        held = [number for number, held in enumerate(is_test) if held]
+        untested |= {items[number].label for number in held} - testable
+        if test := [number for number in held if items[number].label in testable]:
+            splits.append(Split(train, test))
+    if untested:
+        log.warning(
+            "Some clips of %s cannot be tested: held out, they leave too little to learn from. "
+            "Each class needs clips from at least two files or groups.",
+            ", ".join(sorted(untested)),
+        )
+    return splits

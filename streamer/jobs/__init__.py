@@ -1,0 +1,1 @@
+"""Running a long job: its workers, its progress and its scratch file."""

@@ -1,0 +1,77 @@
+"""Each capture process answers requests for pictures and clips. Unasked, it does nothing."""
+
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import msgspec
+import zmq
+
+from streamer.errors import StreamerError
+from streamer.video.addresses import Address
+from streamer.video.files import VideoFile
+from streamer.video.frames import Frame
+from streamer.video.hops import Crop, View
+from streamer.video.recent import Recent
+from streamer.video.writing import JpegWriter, write_video
+
+_PREVIEW, _CLIP = View(400, 400, "picture", 1), View(1280, 1280, "picture", 1)
+
+
+class Request(msgspec.Struct):
+    """For the latest picture; with `span`, for one from then; with `destination` too, for a clip."""
+
+    span: tuple[float, float] | None = None
+    destination: str | None = None
+
+
+class Reply(msgspec.Struct):
+    picture: bytes = b""
+    refusal: str = ""
+
+
+class PreviewServer:
+    def __init__(
+        self, endpoint: str, address: Address, crop: Crop | None, recent: Recent | None
+    ) -> None:
+        self._jpeg = JpegWriter()
+        self.latest: Frame | None = None
+        self._address, self._crop, self._recent = address, crop, recent
+        threading.Thread(target=self._serve, args=[endpoint], daemon=True).start()
+
+    def _serve(self, endpoint: str) -> None:
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.REP)
+        socket.bind(endpoint)
+        try:
+            while True:
+                request = msgspec.msgpack.decode(socket.recv(), type=Request)
+                try:
+                    reply = self._answer(request)
+                except (StreamerError, av.FFmpegError) as error:
+                    reply = Reply(refusal=str(error))
+                socket.send(msgspec.msgpack.encode(reply))
+        except zmq.ContextTerminated:
+            socket.close(linger=0)
+
+    def _answer(self, request: Request) -> Reply:
+        if request.span and request.destination:
+            pictures = (
+                (frame.time - request.span[0], frame.pixels(_CLIP))
+                for frame in self._frames(*request.span)
+            )
+            write_video(Path(request.destination), pictures, quality=16)
+            return Reply()
+        frame = (
+            next(self._frames(sum(request.span) / 2, request.span[1]), None)
+            if request.span
+            else self.latest
+        )
+        return Reply(self._jpeg(frame.pixels(_PREVIEW))) if frame else Reply(refusal="no picture")
+
+    def _frames(self, start: float, end: float) -> Iterator[Frame]:
+        if self._address.path:
+            with VideoFile(self._address.path, self._crop) as video:
+                yield from (item for item in video.frames(start, end) if isinstance(item, Frame))
+        elif self._recent:
+            yield from self._recent.frames(start, end)

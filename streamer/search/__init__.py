@@ -1,0 +1,1 @@
+"""Finding similar moments: an index's coder, its store and its queries."""

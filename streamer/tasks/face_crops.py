@@ -1,0 +1,102 @@
+"""The face crops of labelled items: photos, folders of photos, and clips."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+from streamer.analysis.context import HopMemo
+from streamer.analysis.tracks import FaceTiming, Sighting, TrackWindows
+from streamer.arrays import Pixels
+from streamer.datasets.items import Item
+from streamer.datasets.reading import Reservoir, item_footage, item_windows
+from streamer.errors import InputError
+from streamer.faces import crops
+from streamer.faces.detection import detector
+from streamer.video.folders import is_still, media_files
+from streamer.video.hops import Hop
+
+_MOST_WINDOWS, _MOST_PHOTOS = 50, 200
+
+Cutter: TypeAlias = Callable[[Sighting], tuple[Pixels, str | None]]
+"""Gives a sighting's crop, and any reason not to use it."""
+
+
+class Portraits(NamedTuple):
+    windows: list[list[Pixels]]
+    """The crops in each window of a clip. Photos together are one window."""
+    faults: list[str]
+    skipped: list[str]
+    """Files that could be read, but held no face to use."""
+    is_filmed: bool = False
+
+
+class Framing(NamedTuple):
+    """How to get crops from items."""
+
+    timing: FaceTiming
+    cut: Cutter
+    cropped: bool
+    identifying: bool
+    """With several faces in view nobody knows whose the label is, and a blurred crop is no use."""
+
+    def portraits(self, item: Item) -> Portraits:
+        found = Portraits([], [], [])
+        photos = Reservoir[Pixels](_MOST_PHOTOS)
+        paths = media_files(item.path) if item.path.is_dir() else [item.path]
+        for path in paths:
+            try:
+                if is_still(path):
+                    photos.offer(self._photo(item._replace(path=path)))
+                else:
+                    found.windows.extend(self._clip(item._replace(path=path), found.faults))
+            except InputError as error:
+                found.faults.append(str(error))
+            except _NoUse as reason:
+                found.skipped.append(f"{path}: skipped: {reason}")
+        if not paths:
+            found.faults.append(f"{item.path}: holds no videos or stills")
+        windows = [*found.windows, *filter(None, [photos.kept()])]
+        return found._replace(windows=windows, is_filmed=not photos.kept())
+
+    def _photo(self, item: Item) -> Pixels:
+        needs, view = {self.timing.hop: self.timing.views}, self.timing.view
+        hop = next(each for each in item_footage(item, needs) if isinstance(each, Hop))
+        picture = hop.slab(view).frames[0]
+        if self.cropped:
+            crop = crops.resized(picture)
+            flaw = crops.flaw(picture, None) if self.identifying else None
+        else:
+            if not (faces := detector()(picture)):
+                raise _NoUse("no face found")
+            if len(faces) > 1 and self.identifying:
+                raise _NoUse(f"{len(faces)} faces found; crop it to one")
+            crop, flaw = self.cut(Sighting(1, max(faces, key=lambda face: face.size), picture))
+        if flaw:
+            raise _NoUse(f"the face is {flaw}")
+        return crop
+
+    def _clip(self, item: Item, faults: list[str]) -> list[list[Pixels]]:
+        company: Counter[bool] = Counter()
+
+        def usable(sighting: Sighting) -> Pixels | None:
+            company[not sighting.is_alone] += 1
+            crop, flaw = self.cut(sighting)
+            return None if flaw or (self.identifying and not sighting.is_alone) else crop
+
+        stream = TrackWindows(self.timing, HopMemo(), usable)
+        drawn = Reservoir[list[Pixels]](_MOST_WINDOWS)
+        for window in item_windows(item, self.timing, stream, faults, _MOST_WINDOWS):
+            largest = max(window.parts, key=lambda each: each.box[2] * each.box[3], default=None)
+            if largest and largest.kept:
+                drawn.offer(largest.kept)
+        if self.identifying and company[True] > company[False]:
+            raise _NoUse("several faces are in view; cut it to one person")
+        if not drawn.kept():
+            raise _NoUse(
+                "no face is large, sharp and frontal enough" if company else "no face found"
+            )
+        return drawn.kept()
+
+
+class _NoUse(Exception):
+    pass
