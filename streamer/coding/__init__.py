@@ -1,13 +1,7 @@
-"""Sets of points in, codes of a fixed length out."""
+"""Coders that turn a set of points into one code of a fixed length."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from streamer.lazy import lazily
-
-if TYPE_CHECKING:
-    from streamer.coding.estimators import RCC, RLLC, RSC, RVLAD, RBoW
-
-__all__ = ["RCC", "RLLC", "RSC", "RVLAD", "RBoW"]
-
+# The names are listed in __init__.pyi, and each is imported when it is first used.
 # The estimators need scikit-learn, which labelling video should not have to import.
-__getattr__ = lazily(__name__, dict.fromkeys(__all__, "estimators"))
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

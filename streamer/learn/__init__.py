@@ -1,31 +1,7 @@
-"""Codes in, labels out."""
+"""Classifiers that turn codes into labels, and representations of sets as SPD matrices."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from streamer.lazy import lazily
-
-if TYPE_CHECKING:
-    from streamer.learn.estimators import (
-        DiscriminativeSteinKernel,
-        KernelSVM,
-        NearestNeighbours,
-        stein_kernel,
-    )
-    from streamer.learn.representing import SICERP, CovRP, InverseCovRP, KerRPPOL, KerRPRBF
-
-__all__ = [
-    "SICERP",
-    "CovRP",
-    "DiscriminativeSteinKernel",
-    "InverseCovRP",
-    "KerRPPOL",
-    "KerRPRBF",
-    "KernelSVM",
-    "NearestNeighbours",
-    "stein_kernel",
-]
-
+# The names are listed in __init__.pyi, and each is imported when it is first used.
 # The estimators need scikit-learn, which labelling video should not have to import.
-__getattr__ = lazily(
-    __name__, {name: "representing" if "RP" in name else "estimators" for name in __all__}
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,9 @@
+from .estimators import DiscriminativeSteinKernel as DiscriminativeSteinKernel
+from .estimators import KernelSVM as KernelSVM
+from .estimators import NearestNeighbours as NearestNeighbours
+from .estimators import stein_kernel as stein_kernel
+from .representing import SICERP as SICERP
+from .representing import CovRP as CovRP
+from .representing import InverseCovRP as InverseCovRP
+from .representing import KerRPPOL as KerRPPOL
+from .representing import KerRPRBF as KerRPRBF
