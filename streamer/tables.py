@@ -13,6 +13,19 @@ from streamer.userfiles import read_text
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 20
 
+TIME_UNITS = {
+    name: seconds
+    for seconds, names in [
+        (1e-9, "ns nsec nanos nanosecond nanoseconds"),
+        (1e-6, "us μs usec micros microsecond microseconds"),
+        (1e-3, "ms msec msecs millis millisecond milliseconds"),
+        (1.0, "s sec secs second seconds"),
+        (60.0, "min mins minute minutes"),
+    ]
+    for name in names.split()
+}
+"""The number of seconds in each unit that a column's name may state."""
+
 
 class Row(NamedTuple):
     line: int
@@ -20,9 +33,10 @@ class Row(NamedTuple):
 
 
 def read_rows(path: Path, is_first: Callable[[list[str]], bool]) -> tuple[list[Row], list[Row]]:
-    """The filled rows, trimmed: those above the first that `is_first` accepts, and the rest.
+    """Return the rows above the first one that `is_first` accepts, and the rows from there on.
 
-    The separator is the one under which such a row turns up. With no such row, both are empty.
+    Blank rows are left out, and cells are trimmed. The separator is the one with which such a
+    row is found. If there is no such row, both lists are empty.
     """
     text = read_text(path).replace("\0", "")
     try:
@@ -45,22 +59,32 @@ def _filled_rows(text: str, separator: str) -> Iterator[Row]:
             yield Row(reader.line_num, trimmed)
 
 
+def name_words(name: str) -> list[str]:
+    """Split a column's name into lower-case words: `startTime (ms)` gives start, time and ms."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
 def parse_number(text: str) -> float:
-    """With a decimal point or comma."""
+    """Read a number that has a decimal point or a decimal comma."""
     try:
         return float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         raise ValueError(f"{text!r} is not a number") from None
 
 
-def parse_seconds(text: str) -> float:
-    """From seconds, MM:SS or HH:MM:SS, with a decimal point or comma, or from 90s, 5m, 1h30m."""
+def parse_seconds(text: str, unit: float | None = None) -> float:
+    """Read a time such as 90, 1:30, 00:01:30, 90s or 1h30m, with a decimal point or comma.
+
+    A bare number counts seconds, or else the `unit` that is given, as a number of seconds.
+    """
     spelled = text.strip().lower().replace(",", ".")
     number = r"(\d+(?:\.\d*)?|\.\d+)"
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text.strip()):
         raise ValueError(
             f"{text!r} could be thousands or a decimal; write it with a point or without"
         )
+    if re.fullmatch(rf"{number}(e[-+]?\d\d?)?", spelled):
+        return round(float(spelled) * (unit or 1), 9)
     if clock := re.fullmatch(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d+)?)", spelled):
         parts = clock.groups("0")
     elif spelled and (

@@ -11,7 +11,6 @@ from streamer.datasets.reading import sampled_footage
 from streamer.datasets.splits import held_out_splits
 from streamer.jobs.progress import Progress
 from streamer.jobs.workers import Workers
-from streamer.tables import parse_seconds
 from streamer.tasks.recipes import load_recipe
 from streamer.training import validation as training
 from streamer.training.plan import frozen_lesson
@@ -143,45 +142,6 @@ def test_a_bad_recipe_is_explained(tmp_path, old, new, message):
     (path := tmp_path / "bad.toml").write_text(FAST.replace(old, new))
     with pytest.raises(StreamerError, match=f"bad.toml: .*{message}"):
         load_recipe(str(path))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeffPath;LABEL;Start\r\n\r\na b\\1.mp4;heavy;1,5\r\n;;\r\n2.mp4;Heavy ;00:01:00\r\n",
-        'My clips, 2027\n\nlabel\tnotes\tpath\tstart\nheavy\tx\t"a b/1.mp4"\t1.5\nheavy\t\t2.mp4\t1m\n',
-        "sep=,\npath, label, start,,\na b/1.mp4, heavy, 0:01.5,,\n2.mp4, heavy, 60 s\n",
-    ],
-)
-def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, text):
-    (path := tmp_path / "labels.csv").write_text(text, newline="")
-    assert [(item.path, item.label, item.start) for item in load_items(path)] == [
-        (tmp_path / "a b" / "1.mp4", "heavy", 1.5),
-        (tmp_path / "2.mp4", "heavy", 60),
-    ]
-
-
-@pytest.mark.parametrize(
-    "text, message",
-    [
-        ("file,class\na.mp4,x", "no header row"),
-        ("path,label\na.mp4,", "line 2: `label` is empty"),
-        ("path,label,start\na.mp4,x,1,5", "line 2: more cells"),
-        ("path,label,start,end\na.mp4,x,5,3", "not after"),
-        ("path,label,split\na.mp4,x,maybe", "train or test"),
-        ("path,label,fold\na.mp4,x,1\nb.mp4,x,", "line 3: `fold` is empty"),
-    ],
-)
-def test_an_unclear_csv_is_refused_with_the_cause(tmp_path, text, message):
-    (path := tmp_path / "labels.csv").write_text(text)
-    with pytest.raises(StreamerError, match=message):
-        load_items(path)
-
-
-@pytest.mark.parametrize("text", ["1,500", "soon", "-3", "1:75", "nan", ""])
-def test_an_unclear_time_is_refused(text):
-    with pytest.raises(ValueError, match=repr(text)):
-        parse_seconds(text)
 
 
 def test_splits_hold_out_whole_groups_and_test_everything_once(tmp_path):

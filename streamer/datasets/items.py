@@ -2,28 +2,30 @@
 
 import logging
 import math
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.errors import StreamerError
-from streamer.labels import UNKNOWN, label_key
+from streamer.datasets.columns import IS_TEST, Column, find_columns, is_header
+from streamer.errors import InputError, StreamerError
+from streamer.labels import BACKGROUND, UNKNOWN, clean_label, label_key
 from streamer.learn.report import Verdict
 from streamer.tables import parse_seconds, read_rows
 from streamer.userfiles import file_errors
-from streamer.video.folders import MEDIA_SUFFIXES, is_hidden, media_files
+from streamer.video.crops import crops_overlap, parse_crop
+from streamer.video.files import video_length
+from streamer.video.folders import MEDIA_SUFFIXES, media_files, subfolders
+from streamer.video.hops import Crop
 
 log = logging.getLogger(__name__)
 
-_COLUMNS = "path", "label", "start", "end", "group", "fold", "split"
-_IS_TEST = {"train": False, "training": False} | dict.fromkeys(
-    ("test", "testing", "val", "valid", "validation"), True
-)
+_SLIVER = 0.5
+"""Unmarked footage shorter than this many seconds is taken for rounding in the marks."""
 
 
 class Item(NamedTuple):
@@ -35,9 +37,10 @@ class Item(NamedTuple):
     end: float = math.inf
     fold: str | None = None
     is_test: bool | None = None
+    crop: Crop | None = None
 
     def verdict(self, classes: list[str], judged: Iterable[tuple[Floats, bool]]) -> Verdict:
-        """From the scores of each window, and whether it was known."""
+        """Judge the item from the scores of each window, and from whether each was known."""
         pairs = list(judged)
         scores = np.array([scores for scores, _ in pairs]).reshape(len(pairs), len(classes))
         known = np.array([known for _, known in pairs], bool)
@@ -46,80 +49,180 @@ class Item(NamedTuple):
         )
 
 
-def load_items(data: Path, suffixes: frozenset[str] = MEDIA_SUFFIXES) -> list[Item]:
+def load_items(
+    data: Path,
+    suffixes: frozenset[str] = MEDIA_SUFFIXES,
+    untrimmed: bool = False,
+    length_of: Callable[[Path], float] = video_length,
+) -> list[Item]:
+    """Read the items of a CSV, or those files in a folder's subfolders that have the `suffixes`.
+
+    With `untrimmed`, the rows mark events, and the rest of each listed file becomes items of the
+    class `background`. `length_of` then gives a file's length in seconds, or raises InputError.
+    """
     with file_errors(data):
-        items = _from_folder(data, suffixes) if data.is_dir() else _from_table(data)
+        items = _from_folder(data, suffixes, untrimmed) if data.is_dir() else _from_table(data)
     if not items:
         raise StreamerError(f"{data}: no clips found; expected a subfolder of clips for each class")
-    return _with_one_spelling(items)
+    if untrimmed:
+        return _with_background(_with_one_spelling(items, UNKNOWN, BACKGROUND), length_of)
+    return _with_one_spelling(items, UNKNOWN)
 
 
-def _from_folder(folder: Path, suffixes: frozenset[str]) -> list[Item]:
-    classes = [path for path in sorted(folder.iterdir()) if path.is_dir() and not is_hidden(path)]
+def _from_folder(folder: Path, suffixes: frozenset[str], untrimmed: bool) -> list[Item]:
     items = [
-        Item(path, each.name, str(path)) for each in classes for path in media_files(each, suffixes)
+        Item(path, each.name, str(path))
+        for each in subfolders(folder)
+        for path in media_files(each, suffixes)
     ]
     if (index := folder / "index.csv").is_file():
         listed = _from_table(index)
         paths = {item.path for item in listed}
         unlisted = [i.path for i in items if i.path not in paths and i.path.parent not in paths]
-        if not unlisted:
+        if untrimmed or not unlisted:
             log.info("Reading labels and groups from %s", index)
             return listed
         log.warning("%s does not list %s, so the subfolders are used instead", index, unlisted[0])
-    return items
+    if untrimmed:
+        raise StreamerError(f"{folder}: untrimmed footage needs a CSV that marks its events")
+    _check_one_class_each(items)
+    try:
+        return [item._replace(label=clean_label(item.label)) for item in items]
+    except StreamerError as error:
+        raise StreamerError(f"{folder}: a subfolder cannot name a class. {error}") from None
+
+
+def _check_one_class_each(items: list[Item]) -> None:
+    """Refuse a file that links have put into two classes."""
+    firsts: dict[str, Item] = {}
+    for item in items:
+        first = firsts.setdefault(os.path.realpath(item.path), item)
+        if label_key(first.label) != label_key(item.label):
+            raise StreamerError(
+                f"{first.path} and {item.path} are one file in two classes; remove the link"
+            )
 
 
 def _from_table(path: Path) -> list[Item]:
-    _, rows = read_rows(path, lambda cells: {"path", "label"} <= {cell.lower() for cell in cells})
+    _, rows = read_rows(path, is_header)
     if not rows:
         raise StreamerError(f"{path}: no header row with the columns `path` and `label`")
-    header = [cell.lower() for cell in rows[0].cells]
-    if twice := [name for name in _COLUMNS if header.count(name) > 1]:
-        raise StreamerError(f"{path}: has two columns named `{twice[0]}`")
+    header = rows[0].cells
+    rows = [
+        row
+        for row in rows[1:]
+        if list(map(str.lower, row.cells)) != list(map(str.lower, header))
+        and not (row.cells[0].startswith("#") and not any(row.cells[1:]))
+    ]
+    try:
+        columns, unread = find_columns(header, [row.cells for row in rows])
+    except ValueError as error:
+        raise StreamerError(f"{path}: {error}") from None
     items = []
-    for line, cells in rows[1:]:
-        if [cell.lower() for cell in cells] == header or (
-            cells[0][:1] == "#" and not any(cells[1:])
-        ):
-            continue
+    for line, cells in rows:
         try:
             if any(cells[len(header) :]):
                 raise ValueError("more cells than the header has; put text with commas in quotes")
-            items.append((line, _item(dict(zip(header, cells, strict=False)), path.parent)))
-        except ValueError as error:
+            items.append((line, _item(cells, columns, path.parent)))
+        except (ValueError, StreamerError) as error:
             raise StreamerError(f"{path}, line {line}: {error}") from None
-    for column, field in ("split", "is_test"), ("fold", "fold"):
+    for meaning, field in ("split", "is_test"), ("fold", "fold"):
         blank = [line for line, item in items if getattr(item, field) is None]
         if 0 < len(blank) < len(items):
+            name = columns[meaning].name
             raise StreamerError(
-                f"{path}, line {blank[0]}: `{column}` is empty, but other rows have one"
+                f"{path}, line {blank[0]}: `{name}` is empty, but other rows have one"
             )
+    if unread:
+        log.info("%s: these columns are not used: %s", path, ", ".join(unread))
     return list(dict.fromkeys(item for _, item in items))
 
 
-def _item(row: dict[str, str], folder: Path) -> Item:
-    for column in "path", "label":
-        if not row.get(column):
-            raise ValueError(f"`{column}` is empty")
+def _item(cells: list[str], columns: dict[str, Column], folder: Path) -> Item:
+    row = defaultdict(
+        str, {meaning: cells[c.place] for meaning, c in columns.items() if c.place < len(cells)}
+    )
+    for meaning in "path", "label":
+        if not row[meaning]:
+            raise ValueError(f"`{columns[meaning].name}` is empty")
     path = folder / row["path"]
     if not path.exists():
-        path = folder / Path(row["path"].replace("\\", "/")).expanduser()
-    start = parse_seconds(row["start"]) if row.get("start") else 0.0
-    end = parse_seconds(row["end"]) if row.get("end") else math.inf
+        path = folder / os.path.expanduser(row["path"].replace("\\", "/"))  # noqa: PTH111 (never raises)
+    if path.is_dir() and (inside := _file_named_in(path, cells)):
+        raise ValueError(f"the folder and the file {inside} are in two columns; join them in one")
+    times = {
+        meaning: parse_seconds(row[meaning], columns[meaning].unit)
+        for meaning in ("start", "end" if row["end"] else "duration")
+        if row[meaning]
+    }
+    start = times.get("start", 0.0)
+    end = times.get("end", start + times.get("duration", math.inf))
     if end <= start:
-        raise ValueError(f"`end` ({row['end']}) is not after `start`")
-    if (split := row.get("split", "").lower()) and split not in _IS_TEST:
-        raise ValueError(f"`split` must be train or test, not {row['split']!r}")
-    group = row.get("group", "").casefold() or str(path)
-    fold = row.get("fold", "").casefold()
-    return Item(path, row["label"], group, start, end, fold or None, _IS_TEST.get(split))
+        raise ValueError(f"the end ({end:g} s) is not after the start ({start:g} s)")
+    if (split := row["split"].lower()) and split not in IS_TEST:
+        raise ValueError(f"`{columns['split'].name}` must be train or test, not {row['split']!r}")
+    return Item(
+        path,
+        clean_label(row["label"]),
+        row["group"].casefold() or str(path),
+        start,
+        end,
+        row["fold"].casefold() or None,
+        IS_TEST.get(split),
+        parse_crop(row["crop"]) if row["crop"] else None,
+    )
 
 
-def _with_one_spelling(items: list[Item]) -> list[Item]:
-    spellings = {UNKNOWN: UNKNOWN}
+def _file_named_in(folder: Path, cells: list[str]) -> str | None:
+    return next(
+        (path.name for path in folder.iterdir() if path.name in cells and path.is_file()), None
+    )
+
+
+def _with_one_spelling(items: list[Item], *fixed: str) -> list[Item]:
+    """Give each class its commonest spelling, unless it is one of the `fixed` labels."""
+    spellings = {label: label for label in fixed}
     for label, _ in Counter(item.label for item in items).most_common():
-        spellings.setdefault(
-            label_key(label), " ".join(unicodedata.normalize("NFC", label).split())
-        )
+        spellings.setdefault(label_key(label), label)
     return [item._replace(label=spellings[label_key(item.label)]) for item in items]
+
+
+def _with_background(items: list[Item], length_of: Callable[[Path], float]) -> list[Item]:
+    """Keep the events, and add the rest of each file. A `background` row only lists its file."""
+    by_file = defaultdict(list)
+    for item in items:
+        by_file[os.path.realpath(item.path)].append(item)
+    found = []
+    for rows in by_file.values():
+        events = [row for row in rows if row.label != BACKGROUND]
+        found += events
+        for crop in dict.fromkeys(row.crop for row in rows):
+            first, *others = [row for row in rows if row.crop == crop]
+            marks = [(e.start, e.end) for e in events if crops_overlap(e.crop, crop)]
+            gaps = list(_gaps(first.path, marks, length_of))
+            sides = {(row.group, row.fold, row.is_test) for row in (first, *others)}
+            if gaps and len(sides) > 1:
+                raise StreamerError(
+                    f"{first.path}: its rows differ in group, fold or split, "
+                    "so the footage between its events cannot be given one"
+                )
+            found += [first._replace(label=BACKGROUND, start=a, end=b) for a, b in gaps]
+    return found
+
+
+def _gaps(
+    path: Path, marks: list[tuple[float, float]], length_of: Callable[[Path], float]
+) -> Iterator[tuple[float, float]]:
+    """Yield the start and end of each stretch of a file that no mark covers."""
+    if not marks:
+        yield 0.0, math.inf
+    elif (0, math.inf) not in marks:
+        try:
+            length = length_of(path)
+        except InputError:
+            return  # the fault is reported when the file's events are read
+        reached = 0.0
+        for start, end in [*sorted(marks), (math.inf, math.inf)]:
+            if min(start, length) - reached >= _SLIVER:
+                yield reached, start
+            reached = max(reached, end)

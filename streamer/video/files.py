@@ -172,6 +172,15 @@ class VideoFile:
         timeline.skip()
 
 
+def video_length(path: Path) -> float:
+    """Return a file's length in seconds, decoding it only if its declared length is no guide."""
+    with VideoFile(path) as video:
+        if (declared := video.duration) and video.is_seekable():
+            return declared
+    with VideoFile(path) as video:
+        return max((item.end for item in video.frames() if isinstance(item, Frame)), default=0)
+
+
 def from_zero(
     items: Iterable[Frame | Break | Notice], start: float
 ) -> Iterator[Frame | Break | Notice]:
