@@ -29,7 +29,9 @@ def need(present, reason):
 
 
 def require(module):
-    need(importlib.util.find_spec(module), f"needs {module}, from one of the extras")
+    """Import a module from one of the extras. A broken installation is an error, not a skip."""
+    package = module.partition(".")[0]  # asking after a submodule would import its package
+    need(importlib.util.find_spec(package), f"needs {module}, from one of the extras")
     return importlib.import_module(module)
 
 
