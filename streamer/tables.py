@@ -32,6 +32,14 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+class Column(NamedTuple):
+    place: int
+    name: str
+    """The name as the file spells it."""
+    unit: float | None = None
+    """The number of seconds in the unit of time that the name states, if it states one."""
+
+
 def read_rows(path: Path, is_first: Callable[[list[str]], bool]) -> tuple[list[Row], list[Row]]:
     """Return the rows above the first one that `is_first` accepts, and the rows from there on.
 

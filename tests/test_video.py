@@ -74,6 +74,28 @@ def test_an_excerpt_has_the_frames_and_times_of_the_whole(ffmpeg, snow, tmp_path
     assert all((a.pixels(VIEW) == b.pixels(VIEW)).all() for a, b in zip(part, whole, strict=True))
 
 
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("raw.mjpeg", []),
+        ("served.mjpg", ["-f", "mpjpeg"]),
+        ("raw.hevc", ["-x265-params", "log-level=0:vui-timing-info=0"]),
+    ],
+)
+def test_a_raw_stream_with_no_rate_is_refused_with_a_remedy(ffmpeg, snow, tmp_path, name, options):
+    raw = ffmpeg("-i", snow, "-frames:v", 10, *options, tmp_path / name)
+    with pytest.raises(InputError, match=r"does not say its frame rate.*ffmpeg -r 15 -i"):
+        VideoFile(raw)
+    timed = ffmpeg("-r", 15, "-i", raw, tmp_path / "timed.mp4")
+    assert [frame.time for frame in read(timed, Frame)] == pytest.approx(np.arange(10) / 15, 1e-4)
+
+
+@pytest.mark.parametrize("name, count", [("raw.hevc", 10), ("raw.m2v", 10), ("one.mjpeg", 1)])
+def test_a_raw_stream_that_has_a_rate_or_needs_none_is_read(ffmpeg, snow, tmp_path, name, count):
+    raw = ffmpeg("-i", snow, "-r", 25, "-frames:v", count, tmp_path / name)
+    assert [frame.time for frame in read(raw, Frame)] == pytest.approx(np.arange(count) / 25)
+
+
 def test_joined_recordings_break_and_time_goes_on(ffmpeg, snow, tmp_path):
     first = ffmpeg("-i", snow, "-t", 2.5, tmp_path / "a.ts")
     second = ffmpeg("-i", snow, "-t", 2.5, "-s", "160x96", tmp_path / "b.ts")
@@ -128,6 +150,8 @@ def test_every_codec_sample_is_upright_and_raises_no_alarm(ffmpeg):
         if "audio_only" in path.name:
             with pytest.raises(InputError, match="has no video stream"):
                 VideoFile(path)
+            continue
+        if path.suffix == ".heic":  # the ffmpeg program gives one tile; see test_photos.py
             continue
         items = read(path, Frame | Notice | Break)
         assert all(isinstance(item, Frame) for item in items), path.name

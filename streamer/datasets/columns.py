@@ -5,9 +5,8 @@ A column that is not read is passed over only if it cannot change which footage 
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
 
-from streamer.tables import TIME_UNITS, name_words
+from streamer.tables import TIME_UNITS, Column, name_words
 
 IS_TEST = {"train": False, "training": False} | dict.fromkeys(
     ("test", "testing", "val", "valid", "validation"), True
@@ -42,14 +41,6 @@ _PLACE = re.compile(
 )
 _CHOICE = re.compile(r"(is )?(test|train|training|val|valid|validation)")
 _EXCLUSION = re.compile(r"(is )?(ignored?|excluded?|skip|included?|keep|use|enabled|deleted)")
-
-
-class Column(NamedTuple):
-    place: int
-    name: str
-    """The name as the file spells it."""
-    unit: float | None = None
-    """The number of seconds in the unit of time that the name states, if it states one."""
 
 
 def is_header(cells: list[str]) -> bool:

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.datasets.columns import IS_TEST, Column, find_columns, is_header
+from streamer.datasets.columns import IS_TEST, find_columns, is_header
 from streamer.errors import InputError, StreamerError
 from streamer.labels import BACKGROUND, UNKNOWN, clean_label, label_key
 from streamer.learn.report import Verdict
-from streamer.tables import parse_seconds, read_rows
+from streamer.tables import Column, parse_seconds, read_rows
 from streamer.userfiles import file_errors
 from streamer.video.crops import crops_overlap, parse_crop
 from streamer.video.files import video_length

@@ -31,12 +31,16 @@ def video_stream(container: InputContainer, name: str) -> VideoStream:
     stream = next((each for each in streams if each is best), streams[0])
     if (codec := stream.codec_context) is None:
         raise InputError(f"{name}: its video codec is not supported")
-    if codec.width * codec.height > MOST_PIXELS:
-        size = f"{codec.width}×{codec.height}"
-        raise InputError(f"{name}: frames of {size} are past the limit of {MOST_PIXELS:,} pixels")
+    check_size(codec.width, codec.height, name)
     codec.thread_count = 1  # threads cost CPU and delay; cores are filled with files and cameras
     codec.options = {"max_pixels": str(MOST_PIXELS)}
     return stream
+
+
+def check_size(width: int, height: int, name: str) -> None:
+    if width * height > MOST_PIXELS:
+        size = f"{width}×{height}"
+        raise InputError(f"{name}: frames of {size} are past the limit of {MOST_PIXELS:,} pixels")
 
 
 class _Damage:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,14 +12,18 @@ from av.format import Flags
 
 from streamer.errors import InputError
 from streamer.video.decoding import Packet, damaged, decode, video_stream
+from streamer.video.folders import is_still
 from streamer.video.frames import Frame
 from streamer.video.hops import Break, Crop, Needs, Notice
+from streamer.video.photos import is_heif_photo, read_heif_photo
 from streamer.video.thinning import thinned
 from streamer.video.timeline import LONGEST_GAP, Timeline
 
 _LOCAL_ONLY = {"protocol_whitelist": "file"}  # a playlist must not reach the network
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as terminal art
 _WELL_STAMPED = {"mov,mp4,m4a,3gp,3g2,mj2", "matroska,webm"}
+_STILL_PERIOD = 1 / 25
+"""FFmpeg shows every other kind of still for this many seconds."""
 _SHORTFALL = 0.5
 """Healthy files end within this many seconds of their declared length."""
 
@@ -41,6 +45,11 @@ class VideoFile:
             if self._container.format.name in _TEXT_FORMATS:
                 raise InputError(f"{path}: not a video")
             self._stream = video_stream(self._container, str(path))
+            if not self._declares_times and not is_still(path) and _has_several_pictures(path):
+                raise InputError(
+                    f"{path}: a raw stream that does not say its frame rate; give it its true "
+                    "rate, as in: ffmpeg -r 15 -i RAW_FILE timed.mp4"
+                )
         except InputError:
             self._container.close()
             raise
@@ -50,6 +59,14 @@ class VideoFile:
 
     def __exit__(self, *exception: object) -> None:
         self._container.close()
+
+    @property
+    def _declares_times(self) -> bool:
+        """Whether the file has timestamps or a frame rate. Without them, FFmpeg assumes 25 fps."""
+        container = self._container.format
+        flags: Any = container.flags
+        is_raw = flags & Flags.no_timestamps.value or container.name.endswith("_pipe")
+        return not is_raw or bool(self._stream.codec_context.framerate)
 
     @property
     def duration(self) -> float | None:
@@ -128,6 +145,9 @@ class VideoFile:
 
     def _from(self, start: float, needs: Needs | None) -> Iterator[Frame | Break | Notice]:
         timeline = Timeline(crop=self._crop)
+        if is_heif_photo(self._container):
+            yield from timeline.place(read_heif_photo(self.path), None, 0, _STILL_PERIOD)
+            return
         try:
             if start > 0:
                 self._seek(timeline, start)
@@ -170,6 +190,15 @@ class VideoFile:
             margin = 2 * margin + 1
         container.seek(goal, stream=stream)
         timeline.skip()
+
+
+def _has_several_pictures(path: Path) -> bool:
+    """Open the file a second time, since a raw stream cannot be rewound."""
+    try:
+        with av.open(path, options=_LOCAL_ONLY) as container:
+            return sum(packet.size > 0 for packet in islice(container.demux(video=0), 2)) > 1
+    except av.FFmpegError:
+        return False  # decoding will report the damage
 
 
 def video_length(path: Path) -> float:

@@ -2,26 +2,51 @@
 
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from streamer.arrays import Floats
 from streamer.errors import InputError, StreamerError
-from streamer.tables import parse_number, parse_seconds, read_rows
+from streamer.tables import (
+    TIME_UNITS,
+    Column,
+    Row,
+    name_words,
+    parse_number,
+    parse_seconds,
+    read_rows,
+)
 from streamer.userfiles import file_errors
 
+T = TypeVar("T")
+
 SUFFIXES = frozenset({".npy", ".csv", ".tsv"})
-MOST_JOINTS, _MOST_FRAMES = 200, 50_000_000
+MOST_JOINTS, _MOST_COORDINATES = 200, 250_000_000
 
 _GAPS = {"", "na", "n/a", "null"}
-_COUNTERS, _CLOCKS = {"", "frame", "index"}, {"time", "timestamp", "t", "seconds"}
+_COUNTER = re.compile(r"(frame|sample)s?(id|idx|index|no|nr|num|number)?|index|idx|unnamed0|")
+_CLOCK = re.compile(
+    rf"(?=.)(?:frame|elapsed|unix)?(?:timestamp|time|ts?)?(?:in)?(?P<unit>{'|'.join(TIME_UNITS)})?"
+)
+_FEWEST_SECONDS, _MOST_INVENTED = 0.0009, 8
+"""Times with no unit are seconds only if they are at least this far apart, and if at most this
+many frames of the recipe's rate fall between two of them."""
+_LONGEST_PAUSE = 10.0
+"""No movement is interpolated between two rows that are more than this many seconds apart."""
 
 
 def read_skeleton(path: Path, rate: float) -> Floats:
-    """Shape (frames, joints, 3), at `rate`. Frames in which tracking was lost are interpolated."""
+    """Return an array of shape (frames, joints, 3), resampled to `rate` frames a second.
+
+    Frames in which tracking was lost are interpolated.
+    """
     try:
-        joints, times = _from_array(path) if path.suffix.lower() == ".npy" else _from_table(path)
+        joints, times = (
+            _from_array(path) if path.suffix.lower() == ".npy" else _from_table(path, rate)
+        )
     except StreamerError as error:
         raise InputError(str(error)) from None
     if joints.ndim == 2 and joints.shape[1] % 3 == 0:
@@ -30,8 +55,8 @@ def read_skeleton(path: Path, rate: float) -> Floats:
         expected = f"x, y and z of up to {MOST_JOINTS} joints in each frame"
         raise InputError(f"{path}: expected {expected}, not an array of shape {joints.shape}")
     times = np.arange(len(joints)) / rate if times is None else times - times[0]
-    if not (np.diff(times) > 0).all() or times.max(initial=0) * rate > _MOST_FRAMES:
-        raise InputError(f"{path}: its times must be increasing seconds")
+    if times.max(initial=0) * rate * joints.shape[1] * 3 > _MOST_COORDINATES:
+        raise InputError(f"{path}: past the limit of {_MOST_COORDINATES:,} coordinates")
     tracked = np.isfinite(joints).all(axis=(1, 2)) & joints.any(axis=(1, 2))
     if not tracked.any():
         raise InputError(f"{path}: has no frame with a whole skeleton")
@@ -66,43 +91,81 @@ def _is_frame(cells: list[str]) -> bool:
     return sum(map(_is_number, filled)) > max(len(filled) / 2, 2) and not is_counting
 
 
-def _from_table(path: Path) -> tuple[Floats, Floats | None]:
+def _from_table(path: Path, rate: float) -> tuple[Floats, Floats | None]:
     above, rows = read_rows(path, _is_frame)
     if not rows:
         raise InputError(f"{path}: not a skeleton: no row of numbers")
     filled = {place for row in rows for place, cell in enumerate(row.cells) if cell}
     width = max(filled) + 1
-    header = [cell.lower() for cell in above[-1].cells[:width]] if above else []
+    header = above[-1].cells[:width] if above else []
     header = (
         header + [""] * (width - len(header))
         if sum(map(bool, header)) >= max(width - 1, 3)
-        else ["?"] * width
+        else ["unnamed column"] * width
     )
-    rows = [row for row in rows if [cell.lower() for cell in row.cells[:width]] != header]
+    lowered = list(map(str.lower, header))
+    rows = [row for row in rows if list(map(str.lower, row.cells[:width])) != lowered]
     if short := next((row for row in rows if len(row.cells) < width), None):
         raise InputError(
             f"{path}, line {short.line}: {len(short.cells)} cells, where other rows have {width}"
         )
-    clock = next((place for place, name in enumerate(header) if name in _CLOCKS), None)
+    names = ["".join(name_words(name)) for name in header]
+    counters = {place for place, name in enumerate(names) if _COUNTER.fullmatch(name)}
+    clocks = {
+        place: TIME_UNITS.get(match["unit"])
+        for place, name in enumerate(names)
+        if place not in counters and (match := _CLOCK.fullmatch(name))
+    }
     places = [
         place
-        for place, name in enumerate(header)
-        if name not in _COUNTERS | _CLOCKS and any(_is_number(row.cells[place]) for row in rows)
+        for place in range(width)
+        if place not in {*counters, *clocks} and any(_is_number(row.cells[place]) for row in rows)
     ]
-    _check_axes(path, [header[place] for place in places])
-    frames, times = [], []
+    _check_axes(path, [lowered[place] for place in places])
+    frames = np.array(_parsed(path, rows, lambda cells: [_coordinate(cells[p]) for p in places]))
+    if not clocks:
+        return frames, None
+    clock = min(clocks, key=lambda place: clocks[place] is None)  # one with a unit, if there is one
+    return frames, _times(path, rows, Column(clock, header[clock], clocks[clock]), rate)
+
+
+def _parsed(path: Path, rows: list[Row], parse: Callable[[list[str]], T]) -> list[T]:
+    found = []
     for line, cells in rows:
         try:
-            frames.append(
-                [math.nan if cells[p].lower() in _GAPS else parse_number(cells[p]) for p in places]
-            )
-            if clock is not None:
-                times.append(
-                    (parse_number if _is_number(cells[clock]) else parse_seconds)(cells[clock])
-                )
+            found.append(parse(cells))
         except ValueError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
-    return np.array(frames), np.array(times) if times else None
+    return found
+
+
+def _coordinate(cell: str) -> float:
+    return math.nan if cell.lower() in _GAPS else parse_number(cell)
+
+
+def _times(path: Path, rows: list[Row], clock: Column, rate: float) -> Floats:
+    """Return each row's time in seconds. Times that may be in another unit are refused."""
+
+    def seconds(cells: list[str]) -> float:
+        cell = cells[clock.place]
+        return parse_number(cell) * (clock.unit or 1) if _is_number(cell) else parse_seconds(cell)
+
+    times = np.array(_parsed(path, rows, seconds))
+    if not np.isfinite(times).all() or ((steps := np.diff(times)) <= 0).any():
+        raise InputError(f"{path}: the times in `{clock.name}` must increase from row to row")
+    if len(steps) and not clock.unit and _is_number(rows[-1].cells[clock.place]):
+        step = np.median(steps)
+        if not _FEWEST_SECONDS <= step <= _MOST_INVENTED / rate:
+            raise InputError(
+                f"{path}: `{clock.name}` rises by {step:g} a row, so it may not be in seconds; "
+                "name the column time_s, time_ms, time_us or time_ns, or frame if it counts frames"
+            )
+    if steps.max(initial=0) > _LONGEST_PAUSE:
+        raise InputError(
+            f"{path}, line {rows[steps.argmax() + 1].line}: `{clock.name}` jumps by "
+            f"{steps.max():g} s; check its unit, or split the file at the pause"
+        )
+    return times
 
 
 def _check_axes(path: Path, names: list[str]) -> None:
