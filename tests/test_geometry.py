@@ -207,3 +207,29 @@ def test_means_converge_for_points_far_apart(metric, n, d, spread):
     values, vectors = np.linalg.eigh(whitener @ X @ whitener.T)
     slopes = np.log(values) if metric == "airm" else (values - 1) / (values + 1)
     assert np.abs(((vectors * slopes[:, None]) @ vectors.mT).mean(axis=0)).max() < 1e-7
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("d, count", [(2, 200), (8, 200), (40, 20), (120, 5)])
+def test_every_singular_covariance_is_refused_in_any_units(d, count, dtype):
+    rng = np.random.default_rng(0)
+    for number in range(count):
+        factor = rng.normal(size=(d, d - 1)) * 10 ** rng.uniform(-3, 3, (d, 1)) ** (number % 2)
+        singular = factor.astype(dtype) @ factor.astype(dtype).T
+        with pytest.raises(ValueError, match=r"X\[0\] .*singular"):
+            distances(singular[None], [np.eye(d)], "jeffrey")
+
+
+def test_the_covariance_of_a_constant_feature_is_refused():
+    samples = np.random.default_rng(0).normal(size=(4, 30))
+    samples[2] = 0.1
+    with pytest.raises(ValueError, match="singular"):
+        mean([np.eye(4), np.cov(samples)], "stein")
+
+
+@pytest.mark.parametrize("d", [8, 40])
+def test_an_ill_conditioned_matrix_of_full_rank_is_kept(d):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(d, d))).Q
+    spectrum, units = np.logspace(0, -11, d), np.diag(np.logspace(-5, 5, d))
+    X, Y = units @ (turn * spectrum) @ turn.T @ units, units @ units
+    assert_allclose(distances([X], [Y], "airm"), np.linalg.norm(np.log(spectrum)), rtol=1e-5)

@@ -80,7 +80,8 @@ class _Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 together = space(
                     np.concatenate([each.array for each in wrapped[first:stop]], dtype=np.float64)
                 )
-                for number in range(first, stop) if together.fault() else ():
+                rounding = max(each.rounding for each in wrapped[first:stop])
+                for number in range(first, stop) if together.fault(rounding) else ():
                     wrapped[number].checked(f"sets[{number}]")
                 yield (
                     together,

@@ -108,6 +108,25 @@ def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
     return out
 
 
+@kernel
+def lowered_log_determinants(matrices: Floats, margin: float, least_share: float) -> Floats:
+    """Return logdet of each matrix, with its diagonal lowered as `symmetric.are_definite` says."""
+    n, d, _ = matrices.shape
+    out = np.empty(((n + LANES - 1) // LANES, LANES), matrices.dtype)
+    block = np.empty((d, d, LANES), matrices.dtype)
+    a, row, results = as_lanes(block), as_lanes(np.empty((d, LANES), matrices.dtype)), as_lanes(out)
+    for first in range(0, n, LANES):
+        interleave(matrices, first, block)
+        largest = splat(0, a)
+        for i in range(d):
+            largest = where(a[i, i] > largest, a[i, i], largest)
+        for i in range(d):
+            a[i, i] = where(a[i, i] > least_share * largest, (1 - margin) * a[i, i], 0)
+        factorise(a, row)
+        results[first // LANES] = log_determinant(a)
+    return out.ravel()[:n]
+
+
 @inlined
 def invert(a: Lanes, column: Lanes) -> None:
     """Factors become the inverse, each column following from those to its right (Takahashi)."""

@@ -69,8 +69,16 @@ class Points:
         """Rows made of whole tangent vectors, laid out as the library documents them."""
         return tangents
 
-    def fault(self) -> tuple[int, str] | None:
-        """The first point that is not of this space, and why."""
+    @property
+    def rounding(self) -> float:
+        """The relative rounding error of the type that the points are stored in."""
+        return float(np.finfo(self.array.dtype).eps) if self.array.dtype.kind == "f" else 0.0
+
+    def fault(self, rounding: float = 0) -> tuple[int, str] | None:
+        """Return the index of the first point that is not of this space, and the reason.
+
+        `rounding` is that of the type in which the caller gave the points.
+        """
         return first_failing(np.isfinite(self.array), "holds NaN or infinity")
 
     @classmethod
@@ -91,7 +99,7 @@ class Points:
     def checked(self, name: str, span: slice = slice(0, None)) -> Self:
         """The points of `span` in float64, once they have been found to be of this space."""
         points = type(self)(np.require(self.array[span], np.float64, ["C", "W"]))
-        if fault := points.fault():
+        if fault := points.fault(self.rounding):
             raise ValueError(f"{name}[{span.start + fault[0]}] {fault[1]}")
         return points
 

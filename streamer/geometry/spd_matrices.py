@@ -12,6 +12,9 @@ from streamer.geometry.metric import (
 )
 from streamer.geometry.symmetric import of_eigenvalues, svec
 
+_LEAST_VARIANCE = 1e-28
+"""A variance below this share of the largest is what rounding leaves of a constant feature."""
+
 
 class SPDMatrices(Points):
     layout = "(n, d, d)"
@@ -23,11 +26,16 @@ class SPDMatrices(Points):
     def _fits(shape: tuple[int, ...]) -> bool:
         return shape[1] == shape[2]
 
-    def fault(self) -> tuple[int, str] | None:
+    def fault(self, rounding: float = 0) -> tuple[int, str] | None:
         matrices = self.array
         if fault := first_failing(lane_factors.asymmetries(matrices) <= 1e-5, "is not symmetric"):
             return super().fault() or fault
-        return first_failing(np.isfinite(self.log_determinants), "is not positive definite")
+        # Rounding leaves half of all singular matrices with a tiny positive eigenvalue.
+        margin = 4 * rounding + 16 * matrices.shape[1] * symmetric.epsilon(matrices)
+        return first_failing(
+            symmetric.are_definite(matrices, margin, _LEAST_VARIANCE),
+            "is not positive definite, or is singular to within rounding",
+        )
 
     @cached_property
     def log_determinants(self) -> Floats:

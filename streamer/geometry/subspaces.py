@@ -33,7 +33,7 @@ class Subspaces(Points):
     def _fits(shape: tuple[int, ...]) -> bool:
         return shape[1] >= shape[2]
 
-    def fault(self) -> tuple[int, str] | None:
+    def fault(self, rounding: float = 0) -> tuple[int, str] | None:
         with np.errstate(invalid="ignore"):
             excess = np.abs(self.rows @ self.array - np.eye(self.array.shape[2]))
         fault = first_failing(excess < 1e-4, "is not an orthonormal basis of full rank")

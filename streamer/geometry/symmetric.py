@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from streamer.arrays import Floats, Integers
+from streamer.arrays import Floats, Integers, Mask
 from streamer.compiled.simd import LANES
 from streamer.geometry import lane_factors, lane_spectra, tridiagonal
 
@@ -102,6 +102,22 @@ def cholesky_factors(matrices: Floats, inverted: bool = False) -> Floats:
 @cache
 def _lapack(dtype: np.dtype[np.floating]) -> list[Callable[..., Any]]:
     return scipy.linalg.get_lapack_funcs(["potrf", "trtri"], dtype=dtype)  # type: ignore[no-any-return]
+
+
+def are_definite(matrices: Floats, margin: float, least_share: float) -> Mask:
+    """Tell which matrices stay positive definite when their diagonals lose `margin` of themselves.
+
+    That asks whether the least eigenvalue of the correlation matrix exceeds `margin`, which does
+    not depend on the units of any feature, and costs only one factorisation. A diagonal entry
+    below `least_share` of the largest counts as zero.
+    """
+    if suits_lanes(len(matrices), matrices):
+        return np.isfinite(lane_factors.lowered_log_determinants(matrices, margin, least_share))
+    lowered = matrices.copy()
+    diagonals = np.einsum("nii->ni", lowered)
+    diagonals *= (1 - margin) * (diagonals > least_share * diagonals.max(axis=1, keepdims=True))
+    factorise, _ = _lapack(lowered.dtype)
+    return np.array([not factorise(each.T, clean=False, overwrite_a=True)[1] for each in lowered])
 
 
 def log_determinants(matrices: Floats) -> Floats:

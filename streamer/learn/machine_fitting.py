@@ -24,7 +24,7 @@ from streamer.learn.ridge import Block, Examples, block_products
 
 MOST_EXEMPLARS = 10_000
 _MOST_EXEMPLAR_BYTES = 1 << 29
-_MOST_FOR_ALPHA, _MOST_FOR_CALIBRATION = 600, 1500
+_MOST_FOR_ALPHA, MOST_FOR_CALIBRATION = 600, 1500
 
 Products: TypeAlias = Callable[[Integers], Iterable[Floats]]
 """Gives `block_products` of the examples at some indices, from a caller who knows them already."""
@@ -56,8 +56,8 @@ def fit_machine(
     else:
         known = products(chosen) if products else block_products(codes, blocks)
         scales, gram = _scales_and_gram(spec, known, blocks)
-    some = balanced_sample(labels, _MOST_FOR_CALIBRATION)
-    sharpness = _calibration(spec, gram[np.ix_(some, some)], examples[some]).sharpness
+    some = balanced_sample(labels, MOST_FOR_CALIBRATION)
+    sharpness = calibration(spec, gram[np.ix_(some, some)], examples[some]).sharpness
     if isinstance(spec, NearestSpec):
         linear = LinearClassifier(np.eye(n_classes), np.zeros(n_classes), {})
     else:
@@ -69,7 +69,8 @@ def fit_machine(
     return KernelMachine(Kernel(spec, codes, scales), labels, linear.scaled(sharpness))
 
 
-def _calibration(spec: SvmSpec | NearestSpec, gram: Floats, examples: Examples) -> Calibration:
+def calibration(spec: SvmSpec | NearestSpec, gram: Floats, examples: Examples) -> Calibration:
+    """Calibrate a machine on its held-out outputs, from up to three folds of whole groups."""
     labels, n_classes = examples.labels, examples.labels.max() + 1
     folds = grouped_folds(labels, examples.groups, fitting_fold_count(labels, examples.groups, 3))
     if not folds.any():
