@@ -15,7 +15,11 @@ _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", 
 
 
 class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
-    """numba's own wakes the whole compiler, and SciPy with it, just to load a finished kernel."""
+    """Loads a compiled kernel without starting the compiler.
+
+    numba's own cache starts the whole compiler, and imports SciPy with it, which makes scoring a
+    short clip a third more work. This class is private to numba, so pyproject.toml caps its version.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         runtime.rtsys.initialize(context)

@@ -9,7 +9,7 @@ import scipy
 
 from streamer.arrays import Floats, Integers, Mask
 from streamer.compiled.simd import LANES
-from streamer.geometry import lane_factors, lane_spectra, tridiagonal
+from streamer.geometry import lane_factors, lane_spectra
 
 
 def suits_lanes(count: int, matrices: Floats) -> bool:
@@ -65,10 +65,7 @@ def floored(eigenvalues: Floats) -> Floats:
 def logarithms(matrices: Floats) -> Floats:
     if suits_lanes(len(matrices), matrices):
         return lane_spectra.logarithms(matrices, epsilon(matrices))
-    out = np.empty_like(matrices)
-    for number, matrix in enumerate(matrices):
-        out[number] = tridiagonal.logarithm(matrix, epsilon(matrices))
-    return out
+    return of_eigenvalues(lambda values: np.log(floored(values)), matrices)
 
 
 def inverses(matrices: Floats) -> Floats:
@@ -146,7 +143,7 @@ def whitened_squared_logs(
     rounding = epsilon(factors)
     if suits_lanes(len(left), factors):
         values = lane_spectra.whitened_eigenvalues(factors, whiteners, left, right, rounding)
-        return lane_spectra.squared_logs(values, rounding, least_share)
-    products = (whiteners[j] @ factors[i] for i, j in zip(left, right, strict=True))
-    sums = [tridiagonal.squared_logs(each @ each.T, rounding, least_share) for each in products]
-    return np.array(sums, factors.dtype)
+    else:
+        products = (whiteners[j] @ factors[i] for i, j in zip(left, right, strict=True))
+        values = np.array([np.linalg.eigvalsh(each @ each.T) for each in products])
+    return lane_spectra.squared_logs(values, rounding, least_share)
