@@ -43,7 +43,7 @@ def replay_endpoint(endpoint: str) -> str:
 
 
 def bind(socket: zmq.Socket[bytes], endpoint: str, keys: Path | None) -> str:
-    """Gives the endpoint as bound, with any `*` for a port filled in."""
+    """Listen at an endpoint, and return it with any `*` for a port filled in."""
     socket.set(zmq.MAXMSGSIZE, 4096)  # a client sends only subscriptions and short requests
     socket.set(zmq.IPV6, "[" in endpoint)
     if keys:
@@ -94,7 +94,7 @@ def _key_pair(path: Path) -> tuple[bytes, bytes]:
 
 
 def make_keys(folder: Path) -> None:
-    """A server's and a client's key pair, readable by their owner alone."""
+    """Write a server's and a client's key pair, which only their owner can read."""
     if existing := sorted(folder.glob("*.key*")):
         raise StreamerError(f"{existing[0]}: already exists, and keys are never replaced")
     before = os.umask(0o077)

@@ -27,7 +27,7 @@ _FRAMES_AT_ONCE, _NO_WAIT = 200, int(zmq.NOBLOCK)
 
 
 class _Link:
-    """One publisher. It never blocks: wait for `socket`, then call `receive`.
+    """The connection to one publisher. It never blocks: wait for `socket`, then call `receive`.
 
     To replay with no gap, it first hears one live event, which proves that the rest are being
     queued for it. It then pages to the journal's end, and skips the live events already seen.
@@ -90,9 +90,11 @@ class _Link:
     def _in_order(self, messages: Iterable[bytes]) -> Iterator[Event]:
         for message in messages:
             try:
-                event: Event = decode(message)
+                event = decode(message)
             except msgspec.DecodeError as error:
                 log.warning("%s sent something that is not an event: %s", self._endpoint, error)
+                continue
+            if event is None:  # each kind is numbered apart, so this leaves no gap
                 continue
             topic = event.source, type(event)
             run, expected = self._expected.get(topic, (event.run, event.seq))
@@ -117,7 +119,7 @@ def _gap_before(event: Event, missed: int) -> Status:
 
 
 class Subscription(Iterator[Event], AsyncIterator[Event]):
-    """Endless, for `for` and for `async for`. It connects at once, and again whenever a link is lost."""
+    """An endless stream of events, for `for` or `async for`. It reconnects when a link is lost."""
 
     def __init__(
         self, links: list[_Link], source: str | None, task: str | None, timeout: float | None
@@ -157,7 +159,7 @@ class Subscription(Iterator[Event], AsyncIterator[Event]):
     def _is_wanted(self, event: Event) -> bool:
         if self._source is not None and event.source != self._source:
             return False
-        return self._task is None or isinstance(event, Status) or event.task == self._task
+        return self._task is None or event.concerns(self._task)
 
     def close(self) -> None:
         for link in self._links:
@@ -182,7 +184,8 @@ def subscribe(
 
     Status events belong to every task, and events that were missed are reported by one. `since`
     first replays the journal from that moment. `keys` is a folder of CURVE keys. After `timeout`
-    seconds with no event, TimeoutError is raised.
+    seconds with no event, TimeoutError is raised. Kinds of event that this release does not know
+    are passed over.
     """
     prefix, folder = b"" if source is None else topic_prefix(source), Path(keys) if keys else None
     moment = since.timestamp() if since else None

@@ -1,9 +1,13 @@
-"""The events and their wire format. docs/subscribing.md describes every field."""
+"""The events and their wire format. docs/subscribing.md describes every field.
+
+To add a kind of event, write its class here and name it in `Event`. The sinks, the text formats
+and the subscriber then carry it with no change.
+"""
 
 import secrets
 from collections import Counter
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 from urllib.parse import quote
 
 import msgspec
@@ -38,6 +42,14 @@ class _Event(msgspec.Struct, kw_only=True, tag_field="kind", tag=str.lower):
     def __getitem__(self, field: str) -> Any:
         return self.to_dict()[field]
 
+    def concerns(self, task: str) -> bool:
+        """Whether a subscriber to one task wants it. An event with no task concerns them all."""
+        return getattr(self, "task", task) == task
+
+    def summary(self) -> tuple[str, str]:
+        """The two cells that end its line in a table: what it is about, and what it says."""
+        return self.kind, getattr(self, "label", "")
+
 
 class Heat(msgspec.Struct):
     """How strongly each part of a rectangle of the picture drove a window's `level`."""
@@ -65,6 +77,15 @@ class Window(_Event, kw_only=True):
     reason: str | UnsetType = UNSET
     heat: Heat | UnsetType = UNSET
 
+    def summary(self) -> tuple[str, str]:
+        notes = [
+            "" if self.score is None else f"{self.score:4.0%}",
+            "" if self.level is UNSET else f"level {self.level:.2f}",
+            f"({self.reason})" if self.reason else "",
+        ]
+        text = f"{self.label:<20} {'  '.join(filter(None, notes))}"
+        return f"{self.task} {self.track or ''}", text
+
 
 class Segment(_Event, kw_only=True):
     """A stretch with one smoothed label, sent when it begins (`end` is null) and when it ends."""
@@ -75,8 +96,14 @@ class Segment(_Event, kw_only=True):
     end: float | None
     time: str | None
     label: str
+    score: float | None = None
+    """The mean score of its windows that had this label, so far."""
     track: int | UnsetType = UNSET
     zone: str | UnsetType = UNSET
+
+    def summary(self) -> tuple[str, str]:
+        score = "" if self.score is None else f" {self.score:.0%}"
+        return self.kind, f"{self.label} ({self.task}){score}"
 
 
 class Status(_Event, kw_only=True):
@@ -90,21 +117,42 @@ class Status(_Event, kw_only=True):
     current: list[Segment] | UnsetType = UNSET
     """In a heartbeat, the segments that are open."""
 
+    def summary(self) -> tuple[str, str]:
+        return self.kind, ": ".join(filter(None, [self.state, self.detail]))
+
 
 Event: TypeAlias = Window | Segment | Status
 E = TypeVar("E", bound=Event)
 
 encode = msgspec.json.Encoder().encode
-decode = msgspec.json.Decoder(Event).decode
+_decode = msgspec.json.Decoder(Event).decode
+
+
+class _AnyKind(msgspec.Struct):
+    kind: str
+
+
+def decode(message: bytes) -> Event | None:
+    """Read an event from JSON. The result is None for a kind that only a later release knows.
+
+    Raises msgspec.DecodeError if the message is not an event at all.
+    """
+    try:
+        return _decode(message)
+    except msgspec.ValidationError:
+        kind = msgspec.json.decode(message, type=_AnyKind).kind
+        if any(kind == known.__struct_config__.tag for known in get_args(Event)):
+            raise
+        return None
 
 
 def json_schema() -> dict[str, Any]:
-    """docs/event.schema.json is this."""
+    """The JSON Schema of the events, of which docs/event.schema.json is a copy."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Event)}
 
 
 def topic_prefix(source: str) -> bytes:
-    """Ends with a delimiter, so that `cam1` does not match `cam10`."""
+    """How the topics of a source begin. The final slash keeps `cam1` from matching `cam10`."""
     return f"{quote(source, safe='')}/".encode()
 
 
@@ -120,7 +168,7 @@ def new_run() -> str:
 
 
 class Numbering:
-    """Stamps the events of one run, counting within each topic."""
+    """Gives each event the name of its run, and the next number for its source and kind."""
 
     def __init__(self, run: str | None = None) -> None:
         self.run = run or new_run()

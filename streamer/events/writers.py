@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
-from streamer.events.types import Event, Status, Window, encode
+from streamer.events.types import Event, encode
 
 Format: TypeAlias = Callable[[Event], bytes]
 """Gives the line for an event."""
@@ -18,22 +18,25 @@ def json_line(event: Event) -> bytes:
 
 
 class CsvFormat:
-    """One row for each event, with a column for the score of each class."""
+    """One row for each event, with a column for the score of each class.
+
+    `extra` names further fields of the events, such as `zone`, whose columns follow the scores.
+    """
 
     _FIELDS = tuple(
         "source start end time label score kind task model track box state detail run seq".split()
     )
 
-    def __init__(self, classes: Iterable[str]) -> None:
-        self._classes = list(dict.fromkeys(classes))
-        self.header = self._row([*self._FIELDS, *(f"scores.{name}" for name in self._classes)])
+    def __init__(self, classes: Iterable[str], extra: Iterable[str] = ()) -> None:
+        self._classes, self._extra = list(dict.fromkeys(classes)), list(dict.fromkeys(extra))
+        scores = (f"scores.{name}" for name in self._classes)
+        self.header = self._row([*self._FIELDS, *scores, *self._extra])
 
     def __call__(self, event: Event) -> bytes:
-        scores = event.scores if isinstance(event, Window) else {}
         values = event.to_dict()
         values["box"] = " ".join(map(str, values.get("box", ())))
-        fields = map(values.get, self._FIELDS)
-        return self._row([*fields, *map(scores.get, self._classes)])
+        scores = map(values.get("scores", {}).get, self._classes)
+        return self._row([*map(values.get, self._FIELDS), *scores, *map(values.get, self._extra)])
 
     @staticmethod
     def _row(cells: Iterable[object]) -> bytes:
@@ -62,13 +65,9 @@ def printable(text: str) -> str:
 
 
 def table_line(event: Event) -> bytes:
-    span = "" if event.start is None else f"{clock(event.start)}–{clock(event.end)}"
-    if isinstance(event, Status):
-        about = "status"
-        text = ": ".join(filter(None, [event.state, event.detail]))
-    elif isinstance(event, Window):
-        score = "" if event.score is None else f"{event.score:4.0%}"
-        about, text = f"{event.task} {event.track or ''}", f"{event.label:<20} {score}"
-    else:
-        about, text = event.kind, f"{event.label} ({event.task})"
-    return f"{printable(f'{event.source:<24}  {span:<19} {about:<8} {text}'.rstrip())}\n".encode()
+    """The event as a line for people to read: where, when, and what happened."""
+    start, end, zone = (getattr(event, field, None) for field in ("start", "end", "zone"))
+    place = f"{event.source} [{zone}]" if zone else event.source
+    span = "" if start is None else f"{clock(start)}–{clock(end)}"
+    about, text = event.summary()
+    return f"{printable(f'{place:<24}  {span:<19} {about:<8} {text}'.rstrip())}\n".encode()
