@@ -21,6 +21,7 @@ class Vitals(ctypes.Structure):
         ("epoch", ctypes.c_double),  # the time.monotonic() of media time 0; 0 before any frame
         ("reached", ctypes.c_double),  # the latest media time
         ("frames", ctypes.c_uint64),
+        ("behind", ctypes.c_double),  # the last time.monotonic() at which it trailed its camera
         ("started", ctypes.c_bool),
     )
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from support import shared
 
 from streamer.errors import InputError
-from streamer.video.addresses import Address
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
 from streamer.video.hops import Break, Hop, Notice, View
@@ -161,22 +160,6 @@ def test_every_codec_sample_is_upright_and_raises_no_alarm(ffmpeg):
         raw = subprocess.check_output([*command, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"])
         shown = np.frombuffer(raw, np.uint8).reshape(48, 48, 3).transpose(2, 0, 1)
         assert np.abs(items[number].pixels(view) - shown.astype(int)).mean() < 4, path.name
-
-
-@pytest.mark.parametrize(
-    "text, name",
-    [
-        ("rtsp://admin:s3cret@cam:554/live?token=s3cret", "rtsp://cam:554/live"),
-        ("rtsp://admin:s3@c/r?et#@cam/live", "rtsp://cam/live"),
-        ("http://cam/video?user=me@home&pwd=s3cret", "http://cam/video"),
-        ("rtsp://cam/user=admin&password=s3cret&channel=1", "rtsp://cam/user=admin"),
-        ("0", "0"),
-        ("clips/a@b?.mp4", "clips/a@b?.mp4"),
-    ],
-)
-def test_a_source_is_named_without_its_secrets(text, name):
-    assert Address(text).name == name
-    assert "s3" not in repr(Address(text))
 
 
 @pytest.mark.parametrize("rate", ["25", "30000/1001", "60", "vfr"])

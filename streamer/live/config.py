@@ -2,22 +2,53 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
 
 import msgspec
+from msgspec.structs import replace
 
 from streamer.errors import StreamerError
 from streamer.events.types import DEFAULT_ENDPOINT
-from streamer.sinks.mqtt import MqttConfig
+from streamer.sinks.mqtt import MqttConfig, parse_broker
 from streamer.userfiles import read_toml
 from streamer.video.addresses import Address
+from streamer.video.certificates import check_certificate_file
 from streamer.video.hops import Crop
 
-MOST_CAMERAS = 1000
+MOST_CAMERAS, MOST_ZONES = 1000, 64
 
 _Text = Annotated[str, msgspec.Meta(min_length=1, max_length=4096)]
+
+
+def _check_crop(crop: Crop) -> None:
+    x, y, width, height = crop
+    if not all(
+        start >= 0 and size >= 0.01 and start + size <= 1.001
+        for start, size in [(x, width), (y, height)]
+    ):
+        raise ValueError("crop is [x, y, width, height], as fractions of the picture")
+
+
+def _check_names(things: str, names: list[str]) -> None:
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise ValueError(f"two {things} are named {twice}")
+
+
+class ZoneConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A named part of a camera's picture. Its crop is a fraction of the whole upright picture."""
+
+    name: _Text
+    crop: Crop
+    models: tuple[_Text, ...] | _Text = ()
+
+    def __post_init__(self) -> None:
+        _check_crop(self.crop)
+        if not self.name.strip():
+            raise ValueError("a zone needs a name")
 
 
 class CameraConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,17 +56,22 @@ class CameraConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     url: _Text | int
     crop: Crop | None = None
     models: tuple[_Text, ...] | _Text = ()
+    zones: Annotated[tuple[ZoneConfig, ...], msgspec.Meta(max_length=MOST_ZONES)] = ()
+    certificate: _Text | None = None
+    """A PEM file to trust for this camera, in place of the system's authorities."""
+    verify: bool = True
+    """False accepts whatever certificate this camera shows."""
 
     def __post_init__(self) -> None:
-        x, y, width, height = self.crop or (0, 0, 1, 1)
-        if not (
-            min(x, y) >= 0 and min(width, height) >= 0.01 and max(x + width, y + height) <= 1.001
-        ):
-            raise ValueError("crop is [x, y, width, height], as fractions of the picture")
+        if self.crop:
+            _check_crop(self.crop)
+        _check_names("zones", [zone.name for zone in self.zones])
+        if self.certificate and not self.verify:
+            raise ValueError("give `certificate` or `verify = false`, not both")
 
     @property
     def address(self) -> Address:
-        return Address(str(self.url))
+        return Address(str(self.url), self.certificate, self.verify)
 
 
 class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -43,7 +79,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         tuple[CameraConfig, ...], msgspec.Meta(min_length=1, max_length=MOST_CAMERAS)
     ]
     models: tuple[_Text, ...] | _Text = ()
-    """For the cameras that name none."""
+    """The models of the cameras that name none."""
     publish: _Text = DEFAULT_ENDPOINT
     keys: _Text | None = None
     insecure: bool = False
@@ -51,15 +87,16 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     journal_megabytes: Annotated[int, msgspec.Meta(ge=1)] = 1024
     web: _Text | None = None
     training_folder: _Text | None = None
+    state: _Text | None = None
+    """The folder in which `watch` keeps what it learns, from one run to the next."""
     mqtt: MqttConfig | None = None
 
     def __post_init__(self) -> None:
-        names = [camera.name for camera in self.cameras]
-        if twice := next((name for name in names if names.count(name) > 1), None):
-            raise ValueError(f"two cameras are named {twice}")
+        _check_names("cameras", [camera.name for camera in self.cameras])
 
-    def models_of(self, camera: CameraConfig) -> tuple[str, ...]:
-        return _listed(camera.models or self.models)
+    def models_of(self, camera: CameraConfig, zone: ZoneConfig | None = None) -> tuple[str, ...]:
+        """A zone that names no models takes its camera's, and such a camera takes the file's."""
+        return _listed((zone.models if zone else ()) or camera.models or self.models)
 
 
 def _listed(names: tuple[str, ...] | str) -> tuple[str, ...]:
@@ -67,13 +104,15 @@ def _listed(names: tuple[str, ...] | str) -> tuple[str, ...]:
 
 
 def config_of(sources: list[str]) -> Config:
-    """For cameras that are named by their addresses."""
+    """The config of the sources on a command line, each of which is named by its address."""
     if not sources:
         raise StreamerError("Name a source, or a file of cameras with --config")
+    cameras = []
+    for number, source in enumerate(sources, 1):
+        with _naming(f"Source {number}"):
+            cameras.append(CameraConfig(Address(source).name, source))
     try:
-        return Config(
-            cameras=tuple(CameraConfig(Address(source).name, source) for source in sources)
-        )
+        return Config(cameras=tuple(cameras))
     except ValueError as error:
         raise StreamerError(
             f"Without credentials and query, {error}; name them in a --config file"
@@ -81,11 +120,12 @@ def config_of(sources: list[str]) -> Config:
 
 
 def read_config(path: Path) -> Config:
-    """With variables filled in, and paths made relative to the file."""
+    """Read and check a config. Variables are filled in, and paths are taken relative to the file."""
     config = read_toml(path, Config)
 
     def beside(name: str) -> str:
-        return str(path.parent / Path(name.replace("\\", "/")).expanduser())
+        # Path.expanduser would raise an error for a name such as `~old`.
+        return str(path.parent / os.path.expanduser(name.replace("\\", "/")))  # noqa: PTH111
 
     def models(names: tuple[str, ...] | str) -> tuple[str, ...]:
         # A bare word that is no file here may be the name of a shipped model.
@@ -94,31 +134,61 @@ def read_config(path: Path) -> Config:
             for n in _listed(names)
         )
 
-    def resolved(camera: CameraConfig) -> CameraConfig:
-        address = Address(_with_variables(str(camera.url).strip(), f"{path}: camera {camera.name}"))
-        url = beside(str(address.path)) if address.path else address.text
-        return CameraConfig(camera.name, url, camera.crop, models(camera.models))
+    def source(camera: CameraConfig) -> str:
+        written = str(camera.url).strip()
+        text = _with_variables(written)
+        if (file := Address(text, folder=path.parent).path) is None:
+            return text
+        if text != written and not os.path.exists(beside(str(file))):  # noqa: PTH110
+            raise StreamerError(
+                "its url, with the variables filled in, is neither a URL nor a file"
+            )
+        return beside(str(file))
 
-    return msgspec.structs.replace(
+    def resolved(camera: CameraConfig) -> CameraConfig:
+        with _naming(f"{path}: camera {camera.name}"):
+            certificate = camera.certificate and beside(camera.certificate)
+            if certificate:
+                check_certificate_file(certificate)
+            return replace(
+                camera,
+                url=source(camera),
+                models=models(camera.models),
+                zones=tuple(replace(zone, models=models(zone.models)) for zone in camera.zones),
+                certificate=certificate,
+            )
+
+    with _naming(f"{path}: mqtt"):
+        mqtt = config.mqtt and replace(config.mqtt, url=_with_variables(config.mqtt.url))
+        if mqtt:
+            parse_broker(mqtt.url)
+    return replace(
         config,
         cameras=tuple(map(resolved, config.cameras)),
         models=models(config.models),
         training_folder=config.training_folder and beside(config.training_folder),
-        mqtt=config.mqtt
-        and msgspec.structs.replace(
-            config.mqtt, url=_with_variables(config.mqtt.url, f"{path}: mqtt")
-        ),
+        state=config.state and beside(config.state),
+        mqtt=mqtt,
         keys=config.keys and beside(config.keys),
         journal=config.journal and beside(config.journal),
     )
 
 
-def _with_variables(url: str, where: str) -> str:
+@contextmanager
+def _naming(place: str) -> Iterator[None]:
+    """Say where in the config a refusal belongs."""
+    try:
+        yield
+    except StreamerError as error:
+        raise StreamerError(f"{place}: {error}") from None
+
+
+def _with_variables(url: str) -> str:
     """`${NAME}` is percent-encoded where it stands for a user, a password or a query's value."""
 
     def value(variable: re.Match[str]) -> str:
         if (text := os.environ.get(variable[1])) is None:
-            raise StreamerError(f"{where}: the environment variable {variable[1]} is not set")
+            raise StreamerError(f"the environment variable {variable[1]} is not set")
         is_secret = "@" in url[variable.end() :] or url[: variable.start()].endswith("=")
         return quote(text, safe="") if is_secret else text
 

@@ -3,32 +3,27 @@
 import time
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import av
-from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from streamer.errors import InputError
 from streamer.processes import Vitals
 from streamer.video.addresses import Address
-from streamer.video.decoding import Packet, decode, video_stream
+from streamer.video.connections import GRACE, SILENCE, Connection, explain
+from streamer.video.decoding import Packet, decode
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
+from streamer.video.freezes import FROZEN
 from streamer.video.hops import Break, Crop, Notice
-from streamer.video.pace import Pace
+from streamer.video.live_timeline import LiveTimeline
+from streamer.video.pace import LATE, Pace
 from streamer.video.recent import Recent
-from streamer.video.timeline import Timeline
 
-_OPEN_TIMEOUT, _READ_TIMEOUT = 12.0, 3.0
-_GRACE = 1.0
 _FIRST_RETRY, _LONGEST_RETRY = 0.25, 3.0
-_NETWORK_OPTIONS = {
-    "rtsp_flags": "prefer_tcp",  # UDP loses packets under load
-    "allowed_media_types": "video",
-    "protocol_whitelist": "crypto,data,http,httpproxy,https,rtmp,rtmps,rtp,srt,srtp,tcp,tls,udp",
-    "fpsprobesize": "0",  # timestamps are used, so the rate need not be measured first
-}
+_WEBCAM_START = 25.0
 
 
 def live_frames(
@@ -56,7 +51,7 @@ def _played(path: Path, vitals: Vitals, crop: Crop | None) -> Iterator[Frame | B
                 if isinstance(item, Frame):
                     vitals.epoch = vitals.epoch or time.monotonic()
                     wait = max(vitals.epoch + item.time - time.monotonic(), 0)
-                    vitals.allow(wait + _READ_TIMEOUT + _GRACE)
+                    vitals.allow(wait + SILENCE + GRACE)
                     time.sleep(wait)
                     item.arrived, vitals.reached = time.time(), item.end
                 yield item
@@ -76,8 +71,9 @@ class _Camera:
         recent: Recent | None,
     ) -> None:
         self._address, self._vitals, self._stagger = address, vitals, stagger
-        self._timeline, self._pace = Timeline(self._clock, crop), Pace()
+        self._timeline, self._pace = LiveTimeline(self._clock, crop), Pace()
         self._recent = recent
+        self._connection = Connection(address, vitals) if address.url else None
         self._unplaced: deque[Packet] = deque(maxlen=16)
         self._timeline.end = vitals.reached or -stagger
 
@@ -88,67 +84,80 @@ class _Camera:
 
     def frames(self) -> Iterator[Frame | Break | Notice]:
         retry, reported = _FIRST_RETRY, None
-        while True:
-            online, cause = False, "the stream ended"
-            self._vitals.allow(2 * _OPEN_TIMEOUT + _GRACE)
-            try:
-                for item in self._webcam() if self._address.webcam is not None else self._stream():
-                    if isinstance(item, Frame):
-                        if item.end <= 0:
-                            continue
-                        item.arrived = time.time() - self._pace.lag
-                        self._vitals.reached = item.end
-                        if not online:
-                            online, retry, reported = True, _FIRST_RETRY, None
-                            yield Notice("online")
-                    yield item
-                    if isinstance(item, Break) and item.cause:
-                        yield Notice("online", item.cause)
-            except av.FFmpegError as error:
-                cause = explain(error)
-            except InputError as error:
-                cause = str(error)
-            self._vitals.allow(retry + _READ_TIMEOUT)
-            self._timeline.interrupt()
-            self._unplaced.clear()
-            yield Break()
-            if cause != reported:
-                reported = cause
-                yield Notice("offline", cause)
-            time.sleep(retry)
-            retry = min(2 * retry, _LONGEST_RETRY)
-
-    def _stream(self) -> Iterator[Frame | Break | Notice]:
-        with av.open(
-            self._address.text, options=_NETWORK_OPTIONS, timeout=(_OPEN_TIMEOUT, _READ_TIMEOUT)
-        ) as container:
-            stream = video_stream(container, self._address.name)
-            packets = self._pace.timed(self._watched(container, stream))
+        try:
             while True:
-                yield from decode(
-                    stream, self._pace.until_behind(packets), self._timeline, live=True
-                )
+                cause, reached = "the stream ended", self._vitals.reached
+                try:
+                    yield from self._with_notices(
+                        self._streamed(self._connection) if self._connection else self._webcam()
+                    )
+                except av.FFmpegError as error:
+                    cause = explain(error)
+                except InputError as error:
+                    cause = str(error)
+                if self._vitals.reached != reached:
+                    retry, reported = _FIRST_RETRY, None
+                self._vitals.allow(SILENCE + GRACE)
+                self._timeline.interrupt()
+                self._unplaced.clear()
+                yield Break()
+                if cause != reported:
+                    reported = cause
+                    yield Notice("offline", cause)
+                self._disconnect()  # after the notice, since a silent server holds this up
+                self._vitals.allow(retry + SILENCE)
+                time.sleep(retry)
+                retry = min(2 * retry, _LONGEST_RETRY)
+        finally:
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+    def _with_notices(
+        self, items: Iterator[Frame | Break | Notice]
+    ) -> Iterator[Frame | Break | Notice]:
+        """The items of one connection, with a notice wherever the camera's health changes."""
+        health = None
+        for item in items:
+            if isinstance(item, Frame):
+                if item.end <= 0:
+                    continue
+                item.arrived, self._vitals.reached = time.time() - self._pace.lag, item.end
+                is_frozen = self._timeline.freezes.is_frozen
+                if health is None or (health == FROZEN and not is_frozen):
+                    health = "online"
+                    yield Notice("online")
+                if is_frozen and health != FROZEN:
+                    health = FROZEN
+                    yield Notice("damaged", FROZEN, round(item.time, 3))
+            yield item
+            if isinstance(item, Break) and item.cause:
+                health = "online"
+                yield Notice("online", item.cause)
+
+    def _streamed(self, connection: Connection) -> Iterator[Frame | Break | Notice]:
+        for stream, arriving in connection.streams():
+            packets = self._noted(stream, self._pace.timed(arriving))
+            yield from decode(stream, self._pace.until_behind(packets), self._timeline, live=True)
+            while self._pace.is_behind:
                 self._timeline.skip()
                 yield Break()
                 if not (key_frame := self._pace.rest(packets)):
-                    return
+                    break
                 stream.codec_context.flush_buffers()
-                yield from decode(stream, [key_frame], self._timeline, live=True)
+                resumed = chain([key_frame], self._pace.until_behind(packets))
+                yield from decode(stream, resumed, self._timeline, live=True)
 
-    def _watched(self, container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
-        # Motion JPEG over HTTP has no timestamps, and FFmpeg would make up 25 frames a second.
-        unstamped = container.format.name in {"mpjpeg", "mjpeg"}
+    def _noted(self, stream: VideoStream, packets: Iterator[Packet]) -> Iterator[Packet]:
         tick = float(stream.time_base or 1)
-        try:
-            for packet in container.demux(stream):
-                self._vitals.allow(_READ_TIMEOUT + _GRACE)
-                if unstamped and packet.size:
-                    packet.pts, packet.duration = round(time.monotonic() / tick), 0
-                yield packet
-                if self._recent and packet.pts is not None:
-                    self._remember(stream, packet, tick)
-        finally:
-            self._vitals.allow(_READ_TIMEOUT + _GRACE)  # closing waits for the server too
+        for packet in packets:
+            if self._pace.lag > LATE:
+                self._vitals.behind = time.monotonic()
+            yield packet
+            if self._recent and packet.pts is not None:
+                self._remember(stream, packet, tick)
 
     def _remember(self, stream: VideoStream, packet: Packet, tick: float) -> None:
         """A packet's media time is known only once the decoder has given its first frame."""
@@ -169,13 +178,15 @@ class _Camera:
 
         assert self._address.webcam is not None
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        self._vitals.allow(_WEBCAM_START)
         device = cv2.VideoCapture(self._address.webcam)
         try:
             if not device.isOpened():
                 raise InputError("no such webcam, or it is in use")
             while (shot := device.read())[0]:
-                self._vitals.allow(_READ_TIMEOUT + _GRACE)
+                self._vitals.allow(SILENCE + GRACE)
                 picture = av.VideoFrame.from_ndarray(shot[1], "bgr24")  # type: ignore[arg-type]
+                picture.key_frame = True
                 yield from self._timeline.place(picture, time.monotonic(), 1, 1 / 30)
                 if self._recent:
                     self._recent.add(
@@ -187,12 +198,3 @@ class _Camera:
                     )
         finally:
             device.release()
-
-
-def explain(error: av.FFmpegError) -> str:
-    """Never the error's own text, which holds the URL and so the password."""
-    if isinstance(error, av.ExitError):
-        return "timed out"
-    if isinstance(error, av.HTTPUnauthorizedError):
-        return "wrong user name or password"
-    return (error.strerror or "failed").lower()

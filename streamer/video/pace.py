@@ -2,27 +2,32 @@
 
 import math
 import random
-import resource
 import time
 from collections.abc import Iterator
 
 from streamer.video.decoding import Packet
 
+LATE = 0.5
+"""Seconds of waiting, at any stage, that show the machine to be overloaded."""
 _MOST_LAG = 0.7
 _USEFUL_RUN = 4.0
 """Seconds of footage that make a few whole windows."""
 _LEAST_REST, _MOST_REST = 1.0, 60.0
+_MEMORY = 0.98
+"""How much of its measure of the machine's load the reader keeps from one packet to the next."""
 
 
-def _times_blocked() -> int:
-    return resource.getrusage(getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)).ru_nvcsw
+def decoding_time(packet: Packet) -> float | None:
+    """A packet's timestamp in seconds, in the order in which packets arrive."""
+    ticks = packet.pts if packet.dts is None else packet.dts
+    return None if ticks is None else ticks * float(packet.time_base)
 
 
 class Pace:
     """Measures how far the reader trails the camera, and says when to decode and when to rest.
 
     Rests are random, and grow while runs stay too short to be of use. Overloaded cameras thus
-    take turns without a word between them, as stations on an Ethernet do.
+    come to take turns, with no need to talk to each other.
     """
 
     def __init__(self) -> None:
@@ -31,29 +36,45 @@ class Pace:
         self._longest_rest, self._running_since = _LEAST_REST, 0.0
 
     def timed(self, packets: Iterator[Packet]) -> Iterator[Packet]:
-        least_delay, last_stamp = math.inf, -math.inf
+        """Pass the packets on, and keep `lag` up to date.
+
+        The lag grows by the time spent working on a packet, and shrinks by the packet's length.
+        Time spent waiting for the camera does not count, so a slow camera is not a slow reader.
+        """
+        last_stamp, busy = math.inf, 0.0
+        recent_wall = recent_cpu = 1e-3
+        wall, cpu = time.monotonic(), time.thread_time()
+        last_read, self.lag, owed = wall, 0.0, 0.0
         while True:
-            blocked = _times_blocked()
+            worked, asked_cpu = time.monotonic() - wall, time.thread_time()
+            recent_wall = _MEMORY * recent_wall + worked
+            recent_cpu = _MEMORY * recent_cpu + asked_cpu - cpu
             if (packet := next(packets, None)) is None:
                 return
-            if (ticks := packet.pts if packet.dts is None else packet.dts) is not None:
-                stamp = ticks * float(packet.time_base)
-                delay = time.monotonic() - stamp
-                # A read that had to wait found nothing queued, whatever the two clocks say.
-                is_fresh = _times_blocked() > blocked or stamp < last_stamp - _MOST_LAG
-                least_delay = delay if is_fresh else min(least_delay, delay)
-                self.lag, last_stamp = delay - least_delay, stamp
+            wall, cpu = time.monotonic(), time.thread_time()
+            # A read both works and waits. Its work is as much slowed by the load as the rest is.
+            busy += worked + (cpu - asked_cpu) * recent_wall / max(recent_cpu, 1e-6)
+            if (stamp := decoding_time(packet)) is not None:
+                step = stamp - last_stamp if stamp > last_stamp - _MOST_LAG else math.inf
+                owed = max(owed + busy - step, 0)
+                self.lag = max(min(owed, self.lag + wall - last_read - step), 0)
+                last_stamp, last_read, busy = stamp, wall, 0.0
             yield packet
 
+    @property
+    def is_behind(self) -> bool:
+        return self.lag > _MOST_LAG
+
     def until_behind(self, packets: Iterator[Packet]) -> Iterator[Packet]:
+        """Pass the packets on until the reader has fallen too far behind."""
         self._running_since = time.monotonic()
         for packet in packets:
-            if self.lag > _MOST_LAG:
+            if self.is_behind:
                 return
             yield packet
 
     def rest(self, packets: Iterator[Packet]) -> "Packet | None":
-        """Discard packets for a while, and give the key frame to go on from; None at the end."""
+        """Discard packets for a while. Return the key frame to go on from, or None at the end."""
         ran = time.monotonic() - self._running_since
         factor = 2 if ran < _USEFUL_RUN else 0.7 ** (ran / _USEFUL_RUN - 1)
         self._longest_rest = min(max(self._longest_rest * factor, _LEAST_REST), _MOST_REST)

@@ -22,7 +22,7 @@ class _Run(NamedTuple):
 
 
 class Recent:
-    """One thread adds, and another may read."""
+    """The packets of the last minute. One thread may add to them while another reads."""
 
     def __init__(self, crop: Crop | None) -> None:
         self._crop, self._size = crop, 0

@@ -1,6 +1,6 @@
-"""Container timestamps, with all their habits, become a media clock that never goes back."""
+"""Turns a container's timestamps, which may jump or be missing, into a time that never goes back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import av
 import numpy as np
@@ -16,9 +16,9 @@ _LONGEST_STUTTER = 0.5
 
 
 def frame_rate(times: Sequence[float]) -> float:
-    """Of frames at these rising times; 0 for a single frame.
+    """The frames a second of frames at these rising times, or 0 for a single frame.
 
-    A median, since a stream's first frame is often badly stamped. Each span is several frames long,
+    It is a median, as a stream's first frame is often badly stamped. Each span is several frames long,
     so that stamps rounded to milliseconds even out.
     """
     span = len(times) // 6 or 1
@@ -27,19 +27,14 @@ def frame_rate(times: Sequence[float]) -> float:
 
 
 class Timeline:
-    """Places one source's pictures in time, starting from 0.
+    """Places one source's pictures in media time, which starts from 0."""
 
-    A live source gives `clock`, the seconds since it began. After a break its time resumes from
-    that clock, whatever the camera's own timestamps say.
-    """
-
-    def __init__(self, clock: Callable[[], float] | None = None, crop: Crop | None = None) -> None:
+    def __init__(self, crop: Crop | None = None) -> None:
         self.end, self.pixel_aspect, self._crop = 0.0, 1.0, crop
         self.step = 0.0
         """The time between the last two frames."""
         self.origin: float | None = None
         """The container's timestamp of media time 0."""
-        self._clock = clock
         self._renderer: Renderer | None = None
         self._size = 0, 0
         self._time = 0.0
@@ -62,8 +57,8 @@ class Timeline:
         )
         step = stamp - self.origin - self._time if self.origin is not None else 0
         jumped = running and not -_LONGEST_STUTTER <= step <= LONGEST_GAP
-        if self.origin is None or (jumped and (step < 0 or self._clock)):
-            self.origin = stamp - (max(self.end, self._clock()) if self._clock else self.end)
+        if self.origin is None or (jumped and not self._is_trusted(step)):
+            self.origin = stamp - self._resumed_time()
         size = picture.width, picture.height
         if self._renderer is None or jumped or size != self._size:
             if running:
@@ -78,3 +73,11 @@ class Timeline:
         declared = picture.duration * tick
         self.end = self._time + min(declared or self.step or period, LONGEST_GAP)
         yield Frame(picture, self._renderer, self._time, self.end)
+
+    def _is_trusted(self, jump: float) -> bool:
+        """Whether a jump in the timestamps is time that really passed."""
+        return jump > 0
+
+    def _resumed_time(self) -> float:
+        """The media time of a picture whose timestamp does not follow from the last."""
+        return self.end
