@@ -1,5 +1,6 @@
 import asyncio
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -18,8 +19,8 @@ from streamer import StreamerError, subscribe
 from streamer.events import subscriber
 from streamer.events.replay import Request
 from streamer.events.segments import Smoother
-from streamer.events.types import Numbering, Status, Window, json_schema, timestamp
-from streamer.events.writers import json_line
+from streamer.events.types import Numbering, Status, Window, _Event, json_schema, timestamp
+from streamer.events.writers import CsvFormat, json_line, table_line
 from streamer.sinks.journal import Journal, JournalFiles
 from streamer.sinks.publisher import Publisher
 
@@ -236,3 +237,49 @@ def test_the_manuals_plain_subscriber_works():
         ]
         with running(command, stdout=subprocess.PIPE) as process:
             assert process.stdout.readline().split()[-1] == b"a"
+
+
+class Forecast(_Event, kw_only=True):
+    """A kind of event from a later release."""
+
+    label: str
+
+
+def test_a_subscriber_passes_over_a_kind_that_it_does_not_know(caplog):
+    with (
+        Publisher("tcp://127.0.0.1:*") as publisher,
+        subscribe(publisher.endpoint, task="scene", timeout=PATIENCE) as events,
+    ):
+        eventually(publisher.new_subscriptions)
+        numbering = Numbering()
+        for event in window(0), Forecast(source="gate", label="rain"), window(1):
+            publisher.send(numbering.stamp(event))
+        assert [(event.kind, event.seq) for event in islice(events, 2)] == [
+            ("window", 0),
+            ("window", 1),
+        ]
+    assert not caplog.text
+
+
+def test_a_new_kind_needs_no_change_to_the_formats_or_the_filter():
+    event = Forecast(source="gate", label="rain")
+    assert table_line(event).split() == [b"gate", b"forecast", b"rain"]
+    assert CsvFormat(["rain"])(event).startswith(b"gate,,,,rain,,forecast,")
+    assert event.concerns("scene") and not window(0).concerns("face")
+
+
+@pytest.mark.parametrize("what", ["file", "folder", "content"])
+def test_a_journal_that_was_deleted_goes_on(tmp_path, caplog, what):
+    with closing(files := JournalFiles(folder := tmp_path / "journal", 1 << 20)):
+        files.append(json_line(window(0)))
+        (file,) = folder.iterdir()
+        {
+            "file": file.unlink,
+            "folder": lambda: shutil.rmtree(folder),
+            "content": lambda: file.write_text(""),
+        }[what]()
+        files.append(json_line(window(1)))
+        assert [json.loads(bytes(raw))["start"] for raw in files.page(Request(0)).events] == [1]
+        with pytest.raises(StreamerError, match="another watch"):
+            JournalFiles(folder, 1 << 20)
+    assert ("were removed" in caplog.text) == (what != "content")

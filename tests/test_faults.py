@@ -1,16 +1,20 @@
 """Each fault strikes one camera, or one process, of a real `watch` on real RTSP servers."""
 
 import contextlib
+import itertools
 import resource
 import signal
 import socket
 import subprocess
 import threading
 import time
+from urllib.request import urlopen
 
 import psutil
 import pytest
+from loopback_cameras import http_camera, jpeg, motion_jpeg
 from support import (
+    PATIENCE,
     PROGRAM,
     RtspServer,
     eventually,
@@ -24,7 +28,7 @@ from support import (
 )
 from watching import PASSWORD, Watch
 
-from streamer import StreamerError
+from streamer import StreamerError, subscribe
 from streamer.live.config import read_config
 from streamer.video.files import VideoFile
 from streamer.video.hops import View
@@ -202,6 +206,53 @@ def test_a_full_journal_disk_and_a_late_joiner(tmp_path, model_file, steady):
             )
             assert [next(windows) for _ in range(last["seq"] + 3)] == list(range(last["seq"] + 3))
         assert json_lines(file.read_text())[:5] == watch.events[:5]
+
+
+def test_a_log_on_a_full_disk_stops_nothing_and_printing_resumes(tmp_path, model_file, steady):
+    watch = Watch(tmp_path, model_file, {"cam": steady})
+    command = [*PROGRAM, "watch", "--config", watch.config]
+    with (
+        (printed := tmp_path / "events.jsonl").open("w") as output,
+        (tmp_path / "log").open("w") as log,
+        running(command, stdout=output, stderr=log) as watch.process,
+        subscribe(watch.endpoint, timeout=PATIENCE) as events,
+    ):
+        next(event for event in events if event.kind == "window")
+        parent = psutil.Process(watch.process.pid)
+        parent.rlimit(resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+        watch.child("capture").kill()  # which is logged, and then a process must be started
+        next(event for event in events if getattr(event, "state", "") == "offline")
+        next(event for event in events if getattr(event, "state", "") == "online")
+        last = next(event for event in events if event.kind == "window")
+        parent.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        eventually(lambda: last.time in printed.read_text())
+        watch.process.terminate()
+        assert watch.process.wait() == 0
+    numbers = [e["seq"] for e in json_lines(printed.read_text()) if e["kind"] == "window"]
+    assert numbers == list(range(len(numbers)))
+
+
+def test_a_frozen_camera_is_unhealthy_and_keeps_its_labels(tmp_path, model_file):
+    seeds = itertools.repeat(0)
+    pictures = (jpeg(next(seeds)) for _ in itertools.count())
+    with (
+        http_camera(lambda path: motion_jpeg(pictures)) as url,
+        Watch(
+            tmp_path, model_file, {"cam": url}, f'web = ":{(port := free_port())}"'
+        ).started() as watch,
+    ):
+
+        def metrics():
+            return urlopen(f"http://127.0.0.1:{port}/metrics").read().decode()
+
+        watch.expect("cam", 0, state="damaged", detail="the picture is frozen")
+        watch.expect("cam", state="heartbeat", detail="frozen")
+        watch.expect("cam", kind="window")
+        assert 'streamer_camera_frozen{camera="cam"} 1' in metrics()
+        mark, seeds = len(watch.events), itertools.count(1)
+        watch.expect("cam", mark, state="online")
+        assert 'streamer_camera_frozen{camera="cam"} 0' in metrics()
+        watch.assert_accounted_for("cam")
 
 
 def test_doctor_checks_each_camera(tmp_path, model_file, steady):

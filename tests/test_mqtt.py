@@ -6,10 +6,11 @@ import signal
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 from support import eventually, free_port, listening, need, require, running
 from watching import Watch
 
-from streamer.events.types import Status
+from streamer.events.types import Segment, Status
 from streamer.sinks.mqtt import MqttBridge, MqttConfig
 
 mqtt = require("paho.mqtt.client")
@@ -36,9 +37,12 @@ class Broker:
             message.retain and messages.update({message.topic: message.payload.decode()})
         )
         client.connect("127.0.0.1", self.port)
+        answers = []
+        client.on_subscribe = lambda *answer: answers.append(answer)
         client.subscribe(topic)
-        for _ in range(6):
-            client.loop(0.05)
+        client.subscribe("nothing")  # which is answered after the retained messages
+        while len(answers) < 2:
+            assert not client.loop(0.05)
         client.disconnect()
         return messages
 
@@ -98,3 +102,86 @@ def test_what_a_dying_broker_never_took_does_not_replace_newer_state(broker, cap
         with broker.running():
             eventually(lambda: broker.retained(topic))
             assert broker.retained(topic) == {topic: "offline"}
+
+
+def segment(label, source="gate", **fields):
+    return Segment(
+        source=source, task="face", model="m@0", start=0, end=None, time=None, label=label, **fields
+    )
+
+
+@contextlib.contextmanager
+def bridged(broker, *events, prefix="streamer"):
+    config = MqttConfig(f"mqtt://127.0.0.1:{broker.port}", prefix)
+    with contextlib.closing(MqttBridge(config)) as bridge:
+        for event in events:
+            bridge.send(event)
+        topic = f"{prefix}/availability"
+        eventually(lambda: broker.retained(topic) == {topic: "online"})
+        yield bridge
+    eventually(lambda: broker.retained(topic) == {topic: "offline"})
+
+
+def labels(retained):
+    return {
+        topic: json.loads(text)["label"] if text[0] == "{" else text
+        for topic, text in retained.items()
+    }
+
+
+def test_what_an_earlier_run_left_is_reset_before_the_next_is_online(broker):
+    gate, yard = (Status(source=name, state="online") for name in ("gate", "yard"))
+    with broker.running(), bridged(broker, gate, segment("bob"), prefix="streamer/other"):
+        with bridged(broker, gate, yard, segment("ada"), segment("eve", "yard", zone="door")):
+            assert labels(broker.retained("streamer/gate/face")) == {"streamer/gate/face": "ada"}
+        with bridged(broker, gate):
+            assert labels(broker.retained("streamer/#")) == {
+                "streamer/availability": "online",
+                "streamer/gate/availability": "online",
+                "streamer/gate/face": "none",
+                "streamer/yard/availability": "offline",
+                "streamer/yard/door/face": "none",
+                "streamer/other/availability": "online",
+                "streamer/other/gate/availability": "online",
+                "streamer/other/gate/face": "bob",
+            }
+
+
+def test_each_zone_has_its_topic_and_its_entity(broker):
+    events = segment("ada"), segment("bob", zone="a/b"), segment("eve", zone="a b")
+    with broker.running(), bridged(broker, *events):
+        configs = broker.retained("homeassistant/sensor/+/+/config")
+        sensors = {each["name"]: each for each in map(json.loads, configs.values())}
+        assert {name: labels(broker.retained(s["state_topic"])) for name, s in sensors.items()} == {
+            "face": {"streamer/gate/face": "ada"},
+            "a/b face": {"streamer/gate/a%2Fb/face": "bob"},
+            "a b face": {"streamer/gate/a%20b/face": "eve"},
+        }
+        assert len({each["unique_id"] for each in sensors.values()}) == 3
+        assert len({each["device"]["identifiers"][0] for each in sensors.values()}) == 1
+
+
+def test_one_label_gives_way_to_the_next_with_no_none_between(broker):
+    with broker.running(), bridged(broker, segment("ada")) as bridge:
+        client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+        heard = []
+        client.on_message = lambda *said: heard.append(json.loads(said[2].payload)["label"])
+        client.connect("127.0.0.1", broker.port)
+        client.subscribe("streamer/gate/face")
+        eventually(lambda: client.loop(0.05) or heard)
+        for event in replace(segment("ada"), end=1), segment("bob"), replace(segment("bob"), end=2):
+            bridge.send(event)
+        eventually(lambda: client.loop(0.05) or "none" in heard)
+        client.disconnect()
+    assert heard == ["ada", "bob", "none"]
+
+
+def test_a_frozen_camera_has_a_problem_and_stays_available(broker):
+    frozen = Status(source="gate", state="heartbeat", detail="frozen")
+    with broker.running(), bridged(broker, frozen) as bridge:
+        assert broker.retained("streamer/gate/#") == {
+            "streamer/gate/availability": "online",
+            "streamer/gate/problem": "frozen",
+        }
+        bridge.send(Status(source="gate", state="online"))
+        eventually(lambda: "none" in broker.retained("streamer/gate/problem").values())

@@ -23,6 +23,9 @@ from support import (
 
 from streamer import subscribe
 from streamer.events.types import Status
+from streamer.live.cameras import load_cameras
+from streamer.live.config import CameraConfig, Config
+from streamer.live.watcher import Watcher
 from streamer.processes import Vitals
 from streamer.sinks.publisher import Publisher
 from streamer.video.addresses import Address
@@ -35,6 +38,23 @@ def test_a_file_watched_equals_the_file_scored(model_file, snow):
     scored = streamer("score", snow, "--model", model_file)
     assert len(expected := windows(json_lines(scored.stdout))) == 5
     assert windows(json_lines(watched.stdout)) == expected
+
+
+def test_a_sink_gets_every_event_and_is_then_closed(model_file, rain):
+    class Collector(list):
+        def send(self, event):
+            self.append(event.kind)
+
+        def close(self):
+            self.append("closed")
+
+    cameras = (CameraConfig("file", str(rain)),)
+    config = Config(cameras=cameras, models=str(model_file), publish="tcp://127.0.0.1:*")
+    with Watcher(config, load_cameras(config), [sink := Collector()]) as watcher:
+        while not watcher.done:
+            watcher.step()
+    assert sink.count("window") == sink.count("segment") == 2
+    assert sink[-2:] == ["status", "closed"]
 
 
 def test_a_camera_is_labelled_for_every_kind_of_subscriber(model_file, clips, tmp_path):

@@ -5,12 +5,38 @@ import json
 import os
 import subprocess
 import threading
+import time
+from datetime import datetime
 from itertools import pairwise
 
 import psutil
 from support import PROGRAM, eventually, json_lines, running
 
 PASSWORD = "s3cr3t#@!"
+
+OVERLOADED = "the machine could not keep up"
+
+
+class LoadMeter:
+    """Notes when the test machine itself is busy, without asking the program under test."""
+
+    def __init__(self):
+        self._busy_times, self._stopped = [], threading.Event()
+        threading.Thread(target=self._measure, daemon=True).start()
+
+    def _measure(self):
+        psutil.cpu_percent()
+        before = time.time()
+        while not self._stopped.wait(0.5):
+            if psutil.cpu_percent() > 80 or time.time() > before + 0.8:
+                self._busy_times.append(time.time())
+            before = time.time()
+
+    def was_busy(self, start, end):
+        return any(start <= moment <= end for moment in self._busy_times)
+
+    def close(self):
+        self._stopped.set()
 
 
 class Watch:
@@ -36,7 +62,10 @@ class Watch:
             "text": True,
             "env": os.environ | {"PASSWORD": PASSWORD} | environment,
         }
-        with running([*PROGRAM, "watch", "--config", self.config], **options) as self.process:
+        with (
+            contextlib.closing(LoadMeter()) as self.load,
+            running([*PROGRAM, "watch", "--config", self.config], **options) as self.process,
+        ):
             for pipe, add in (
                 (self.process.stdout, lambda line: self.events.extend(json_lines(line))),
                 (self.process.stderr, self.log.append),
@@ -74,10 +103,15 @@ class Watch:
             event for event in self.events if (event["source"], event["kind"]) == (source, kind)
         ]
 
-    def assert_accounted_for(self, source):
-        """Every second is in a window or in a reported gap, and time never goes back."""
+    def assert_accounted_for(self, source, side_by_side=()):
+        """Every second is in a window or in a reported gap, and time never goes back.
+
+        `side_by_side` names the models, if several run at once.
+        """
         windows = self.of(source, "window")
-        assert all(a["start"] < b["start"] for a, b in pairwise(windows))
+        for group in side_by_side or [""]:
+            starts = [event["start"] for event in windows if event["model"].startswith(group)]
+            assert all(a < b for a, b in pairwise(starts))
         gaps = [
             event
             for event in self.of(source, "status")
@@ -88,12 +122,13 @@ class Watch:
             assert event["start"] <= reached + 0.06, (source, event)
             reached = max(reached, event["end"])
 
-    def assert_undisturbed(self, source):
-        """Only a test machine that is itself overloaded may have cost it footage."""
-        self.assert_accounted_for(source)
-        details = {
-            (event["state"], event["detail"])
-            for event in self.of(source, "status")
-            if event["state"] != "heartbeat"
-        }
-        assert details <= {("online", ""), ("dropped", "the machine could not keep up")}
+    def assert_undisturbed(self, source, side_by_side=()):
+        """It may have lost footage only to overload, and only while the test machine was busy."""
+        self.assert_accounted_for(source, side_by_side)
+        for event in self.of(source, "status"):
+            if (event["state"], event["detail"]) == ("dropped", OVERLOADED):
+                told = datetime.fromisoformat(event["time"]).timestamp()
+                began = told - (event["end"] - event["start"]) - 5  # a window, and its delay
+                assert self.load.was_busy(began, told), event
+            elif event["state"] != "heartbeat":
+                assert (event["state"], event["detail"]) == ("online", ""), event

@@ -1,22 +1,27 @@
 """The commands, gathered, and how their faults become messages and exit codes."""
 
+import contextlib
 import io
 import logging
 import os
 import re
 import sys
 from concurrent.futures import BrokenExecutor
-from itertools import pairwise
+from itertools import filterfalse, pairwise
+from pathlib import Path
+from typing import Any
 
 import typer
 
 from streamer.cli import demo, doctor, gallery, score, train, watch
 from streamer.cli.options import DEFAULT_WEB
 from streamer.errors import InputError, StreamerError
+from streamer.events.writers import printable
 from streamer.processes import collect_garbage_seldom, use_one_blas_thread
+from streamer.video.addresses import may_hold_secret
 
 app = typer.Typer(
-    help="Teach it your own classes from a few clips, then label live cameras and score.",
+    help="Teach it your own classes from a few clips, then label live cameras and archives.",
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -38,11 +43,31 @@ for command in (
 app.add_typer(gallery.app, name="faces")
 
 
+class _LossyFile(io.FileIO):
+    """Loses what cannot be written, so that a log on a full disk never stops the program."""
+
+    def write(self, data: Any) -> int:
+        with contextlib.suppress(OSError):
+            return super().write(data) or len(data)
+        return len(data)
+
+
 class _StandardError(logging.Handler):
+    """Prints messages, leaving out any of the command's arguments that may hold a password."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        super().__init__()
+        values = (re.sub(r"^--[\w-]+=", "", argument) for argument in arguments)
+        secrets = filterfalse(os.path.exists, filter(may_hold_secret, values))
+        # A URL that was given in place of a file is shown as a path, with its slashes merged.
+        self._secrets = [spelling for each in secrets for spelling in (each, str(Path(each)))]
+
     def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        for secret in self._secrets:
+            message = message.replace(secret, "(an address, not shown)")
         # Looked up each time: a progress bar puts its own stream there, to stay below the text.
-        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in record.getMessage())
-        print(text, file=sys.stderr)
+        sys.stderr.write(f"{printable(message)}\n")
 
 
 def _with_web_address(arguments: list[str]) -> list[str]:
@@ -60,8 +85,14 @@ def run() -> None:
     collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash an ASCII terminal
+    sys.stderr = io.TextIOWrapper(
+        _LossyFile(2, "w", closefd=False),
+        sys.stderr.encoding,
+        "backslashreplace",
+        write_through=True,
+    )
     log = logging.getLogger("streamer")
-    log.addHandler(_StandardError())
+    log.addHandler(_StandardError(sys.argv[1:]))
     log.setLevel(logging.INFO)
     try:
         app(_with_web_address(sys.argv[1:]), prog_name="streamer")

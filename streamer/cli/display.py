@@ -16,6 +16,8 @@ from streamer.jobs.progress import Progress, log
 if TYPE_CHECKING:
     from streamer.learn.report import Report
 
+_RETRY = 0.5
+
 
 class Bars(Progress):
     """A bar on a terminal; elsewhere a line now and then. `hidden` is for when results are scrolling."""
@@ -96,7 +98,7 @@ def print_event(event: Event) -> None:
 
 
 class Echo:
-    """Prints events from its own thread, so that a reader who stalls cannot stall a camera."""
+    """The sink that prints events. It has its own thread, so a stalled reader stalls no camera."""
 
     def __init__(self) -> None:
         self._format = stdout_format()
@@ -114,7 +116,9 @@ class Echo:
         self._thread.join(0.2)
 
     def _print(self) -> None:
-        with suppress(OSError):
-            while line := self._lines.get():
-                while line:
+        while line := self._lines.get():
+            while line:
+                try:
                     line = line[os.write(sys.stdout.fileno(), line) :]
+                except OSError:  # a full disk may have room again later
+                    time.sleep(_RETRY)

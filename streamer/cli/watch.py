@@ -56,9 +56,9 @@ def watch(
 ) -> None:
     """Label cameras live, and publish the labels over ZeroMQ. SIGHUP reloads cameras and models."""
     from streamer.processes import retitle
-    from streamer.video.addresses import Address
+    from streamer.video.addresses import may_hold_secret
 
-    if any(Address(source).name != source for source in [*(sources or ()), mqtt or ""]):
+    if any(map(may_hold_secret, [*(sources or ()), mqtt or ""])):
         retitle("watch")  # the process list would show the password
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -88,6 +88,7 @@ def watch(
 
 
 def run_watcher(read: "Callable[[], Config]", device: str | None, quiet: bool) -> int:
+    """Watch until a signal comes or the files end, and return the exit code."""
     from streamer.cli.display import Echo
     from streamer.live.cameras import load_cameras
     from streamer.live.reloading import Reloader
@@ -96,9 +97,7 @@ def run_watcher(read: "Callable[[], Config]", device: str | None, quiet: bool) -
     config, stopping = read(), threading.Event()
     cameras = load_cameras(config, device)
     reloader = Reloader(config, read)
-    with contextlib.ExitStack() as stack:
-        listeners = [] if quiet else [stack.enter_context(contextlib.closing(Echo())).send]
-        watcher = stack.enter_context(open_watcher(config, cameras, listeners, reloader.request))
+    with open_watcher(config, cameras, [] if quiet else [Echo()], reloader.request) as watcher:
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, lambda *_: stopping.set())
         signal.signal(signal.SIGHUP, lambda *_: reloader.request())

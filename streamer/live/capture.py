@@ -1,4 +1,4 @@
-"""The capture process: one source in, hops out. It imports neither numba nor any model."""
+"""The capture process reads one source and cuts it into hops. It imports no numba and no model."""
 
 import os
 import signal
@@ -32,25 +32,25 @@ class CaptureSettings(NamedTuple):
     previews: str
 
 
-def capture(vitals: Vitals, orders: CaptureSettings) -> None:
+def capture(vitals: Vitals, settings: CaptureSettings) -> None:
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     os.nice(5)  # under overload, finishing what was decoded comes before decoding more
-    outbox = Sender(orders.destination, _BACKLOG)
-    recent = Recent(orders.crop) if orders.keeps_recent else None
-    previews = PreviewServer(orders.previews, orders.address, orders.crop, recent)
+    outbox = Sender(settings.destination, _BACKLOG)
+    recent = Recent(settings.crop) if settings.keeps_recent else None
+    previews = PreviewServer(settings.previews, settings.address, settings.crop, recent)
     vitals.started = True
 
     def frames() -> Iterator[Frame | Break | Notice]:
-        for item in live_frames(orders.address, vitals, orders.crop, orders.stagger, recent):
+        for item in live_frames(settings.address, vitals, settings.crop, settings.stagger, recent):
             if stopping.is_set():
                 return
             if isinstance(item, Frame):
                 previews.latest, vitals.frames = item, vitals.frames + 1
             yield item
 
-    for footage in cut_into_hops(frames(), orders.needs):
-        outbox.forward(Captured(orders.name, footage, not orders.address.path), vitals)
+    for footage in cut_into_hops(frames(), settings.needs):
+        outbox.forward(Captured(settings.name, footage, not settings.address.path), vitals)
     vitals.allow(PATIENCE)
     outbox.close()
     zmq.Context.instance().term()

@@ -47,6 +47,7 @@ class Child:
         self._title, self._target, self._arguments = title, target, arguments
         self._process: BaseProcess | None = None
         self._starts: deque[float] = deque(maxlen=_QUICK_STARTS)
+        self._deadline_seen, self._last_heard = 0.0, 0.0
         self.finished = False
 
     @property
@@ -80,8 +81,14 @@ class Child:
         process.start()
         self._process = process
 
+    def silence(self) -> float:
+        """Seconds since the running child was last seen to renew its deadline. Ask often."""
+        if not self.ready or self.vitals.deadline != self._deadline_seen:
+            self._deadline_seen, self._last_heard = self.vitals.deadline, time.monotonic()
+        return time.monotonic() - self._last_heard
+
     def check(self) -> str | None:
-        """What has just gone wrong with it, if anything. It is then due for a restart."""
+        """Say what has just gone wrong with the child, if anything. It is then due for a restart."""
         if self._process is None:
             return None
         code = self._process.exitcode

@@ -1,4 +1,4 @@
-"""Each capture process answers requests for pictures and clips. Unasked, it does nothing."""
+"""Each capture process answers requests for pictures and clips. This costs nothing until asked."""
 
 import threading
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _PREVIEW, _CLIP = View(400, 400, "picture", 1), View(1280, 1280, "picture", 1)
 
 
 class Request(msgspec.Struct):
-    """For the latest picture; with `span`, for one from then; with `destination` too, for a clip."""
+    """Asks for the latest picture, or for one from `span`, or to save that span at `destination`."""
 
     span: tuple[float, float] | None = None
     destination: str | None = None

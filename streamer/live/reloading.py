@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class Reloader:
-    """`request` may be called from a signal handler. Poll `result` for cameras that are ready."""
+    """Loads in a thread. `request` may be called from a signal handler, and `result` is polled."""
 
     def __init__(self, running: Config, read: Callable[[], Config]) -> None:
         self._running, self._read = running, read

@@ -1,4 +1,4 @@
-"""The parent of a `watch`: it starts and tends the other processes, and alone announces events."""
+"""Starts the processes of a `watch`, replaces those that fail, and collects their events."""
 
 import hashlib
 import io
@@ -20,6 +20,7 @@ from streamer.live.children import Child
 from streamer.live.coverage import Coverage
 from streamer.live.wire import Analyzed, Plan, Receiver, Sender
 from streamer.processes import usable_cores
+from streamer.video.pace import LATE
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +42,16 @@ class _Slot:
         )
         self._sender: Sender | None = None
 
-    def send_plan(self, watched: list["WatchedCamera"]) -> None:
+    def send_plan(self, cameras: list["WatchedCamera"]) -> None:
         files = {}
-        for model in {model for post in watched for model in post.camera.models}:
+        for model in {model for watched in cameras for model in watched.camera.models}:
             model.write(file := io.BytesIO())
             files[model.id] = file.getvalue()
-        ids = {post.camera.name: [model.id for model in post.camera.models] for post in watched}
-        encoders = {post.camera.name: post.route[-1].inbox for post in watched}
+        ids = {
+            watched.camera.name: [model.id for model in watched.camera.models]
+            for watched in cameras
+        }
+        encoders = {watched.camera.name: watched.route[-1].inbox for watched in cameras}
         self.discard_plans()
         self._sender = Sender(self._plans, backlog=1)
         self._sender.send(Plan(files, ids, encoders))
@@ -88,16 +92,17 @@ class Supervisor:
         self._poller.register(self._inbox.socket, zmq.POLLIN)
         self._inference = _Slot("inference", f"ipc://{self._folder.name}/deep", self._endpoint)
         self._encoders: list[_Slot] = []
-        self.watched: dict[str, WatchedCamera] = {}
-        self._next_round = 0.0
+        self.cameras: dict[str, WatchedCamera] = {}
+        self._next_round = time.monotonic()
         self.assign(cameras)
 
     @property
     def done(self) -> bool:
         """Every source was a file, and has been played."""
         return all(
-            post.ended and (post.coverage.closed or time.monotonic() > post.ended + _LAST_WORDS)
-            for post in self.watched.values()
+            watched.ended
+            and (watched.coverage.closed or time.monotonic() > watched.ended + _LAST_WORDS)
+            for watched in self.cameras.values()
         )
 
     def wake_for(self, socket: zmq.Socket[bytes]) -> None:
@@ -107,16 +112,16 @@ class Supervisor:
     def assign(self, cameras: Iterable[Camera]) -> None:
         """Watch these cameras from now on. One is interrupted only if its capture must change."""
         wanted = {camera.name: camera for camera in cameras}
-        for name in self.watched.keys() - wanted.keys():
-            post = self.watched.pop(name)
-            post.capture.kill()
-            self._report_offline(post, "no longer watched")
+        for name in self.cameras.keys() - wanted.keys():
+            watched = self.cameras.pop(name)
+            watched.capture.kill()
+            self._report_offline(watched, "no longer watched")
         for number, (name, camera) in enumerate(wanted.items()):
-            known = self.watched.get(name)
+            known = self.cameras.get(name)
             route = [self._inference] * any(model.labeller.network for model in camera.models)
             route.append(known.route[-1] if known else self._least_busy_encoder())
             if known is None:
-                self.watched[name] = WatchedCamera(
+                self.cameras[name] = WatchedCamera(
                     camera, route, self._capture(camera, route[0], number), Coverage(name)
                 )
                 continue
@@ -131,7 +136,7 @@ class Supervisor:
                 slot.send_plan(self._served_by(slot))
 
     def _served_by(self, slot: _Slot) -> list[WatchedCamera]:
-        return [post for post in self.watched.values() if slot in post.route]
+        return [watched for watched in self.cameras.values() if slot in watched.route]
 
     def _least_busy_encoder(self) -> _Slot:
         if len(self._encoders) < usable_cores() and all(map(self._served_by, self._encoders)):
@@ -140,64 +145,86 @@ class Supervisor:
         return min(self._encoders, key=lambda encoder: len(self._served_by(encoder)))
 
     def step(self) -> None:
+        """Wait briefly for events, announce them, and see to the processes."""
         self._poller.poll(int(1000 * _TICK))
         self._relay()
         if time.monotonic() >= self._next_round:
+            self._look_for_overload()
             self._next_round = time.monotonic() + _TICK
             self._tend_stages()
             self._tend_captures()
+
+    def _look_for_overload(self) -> None:
+        """A process that is held up, or a capture that trails its camera, is evidence of it."""
+        last_round = self._next_round - _TICK
+        slots = self._inference, *self._encoders
+        stalled = {slot for slot in slots if slot.child.silence() > LATE}
+        is_late = time.monotonic() > last_round + LATE
+        for watched in self.cameras.values():
+            is_behind = watched.capture.vitals.behind >= last_round
+            if is_late or is_behind or stalled.intersection(watched.route):
+                watched.coverage.note_overload()
 
     def _relay(self) -> None:
         for _ in range(1000):
             if (message := self._inbox.receive(0)) is None:
                 return
-            # The coverage reports the gap that a stale message leaves.
-            if (post := self.watched.get(message.camera)) and not message.is_stale:
-                for event in post.coverage.enter(message.events, message.seen):
-                    self._announce(post.camera.place_in_frame(event))
+            if (watched := self.cameras.get(message.camera)) is None:
+                continue
+            if message.arrived and time.time() > message.arrived + LATE:
+                # The queue that held this up is shared by all the cameras of its processes.
+                for slot in watched.route:
+                    for each in self._served_by(slot):
+                        each.coverage.note_overload()
+            if not message.is_stale:  # the coverage reports the gap that a stale one leaves
+                for event in watched.coverage.enter(message.events, message.seen):
+                    self._announce(watched.camera.place_in_frame(event))
 
     def _tend_stages(self) -> None:
         for slot in self._inference, *self._encoders:
             if fault := slot.child.check():
                 cause = f"the {slot.role} process {fault}"
-                for post in self._served_by(slot):
-                    post.coverage.expect_gap(cause)
-                    self._announce(post.coverage.status("dropped", cause))
-            if slot.child.due and (watched := self._served_by(slot)):
+                for watched in self._served_by(slot):
+                    watched.coverage.expect_gap(cause)
+                    self._announce(watched.coverage.status("dropped", cause))
+            if slot.child.due and (cameras := self._served_by(slot)):
                 slot.child.start()
-                slot.send_plan(watched)
+                slot.send_plan(cameras)
 
     def _tend_captures(self) -> None:
-        for post in self.watched.values():
-            if post.camera.address.path and post.capture.succeeded:
-                post.ended = post.ended or time.monotonic()
-            elif fault := post.capture.check():
-                self._report_offline(post, f"the capture process {fault}")
+        for watched in self.cameras.values():
+            if watched.camera.address.path and watched.capture.succeeded:
+                watched.ended = watched.ended or time.monotonic()
+            elif fault := watched.capture.check():
+                self._report_offline(watched, f"the capture process {fault}")
         # A few at a time: that spares the running cameras, and staggers the hops of the new ones.
-        if sum(post.capture.starting for post in self.watched.values()) < usable_cores():
-            due = (post for post in self.watched.values() if post.capture.due)
-            waiting = (post for post in due if all(slot.child.ready for slot in post.route))
+        if sum(watched.capture.starting for watched in self.cameras.values()) < usable_cores():
+            due = (watched for watched in self.cameras.values() if watched.capture.due)
+            waiting = (
+                watched for watched in due if all(slot.child.ready for slot in watched.route)
+            )
             if first := next(waiting, None):
                 first.capture.start()
 
-    def _report_offline(self, post: WatchedCamera, cause: str) -> None:
-        for event in post.coverage.enter([post.coverage.status("offline", cause)], None):
+    def _report_offline(self, watched: WatchedCamera, cause: str) -> None:
+        for event in watched.coverage.enter([watched.coverage.status("offline", cause)], None):
             self._announce(event)
 
     def close(self) -> None:
         """Label what has been captured, and end every process."""
         stopped = time.monotonic()
         try:
-            self._stop([post.capture for post in self.watched.values()], _CAPTURE_FLUSH)
+            self._stop([watched.capture for watched in self.cameras.values()], _CAPTURE_FLUSH)
             self._stop([self._inference.child], _STAGE_FLUSH)
             self._stop([encoder.child for encoder in self._encoders], _STAGE_FLUSH)
-            for post in self.watched.values():
-                if post.capture.vitals.epoch and not post.camera.address.path:
-                    reached = stopped - post.capture.vitals.epoch
-                    for event in post.coverage.gap_until(reached, least=0.25):
+            for watched in self.cameras.values():
+                if watched.capture.vitals.epoch and not watched.camera.address.path:
+                    watched.coverage.expect_gap("watch has stopped")
+                    reached = stopped - watched.capture.vitals.epoch
+                    for event in watched.coverage.gap_until(reached, least=0.25):
                         self._announce(event)
-                if not post.coverage.closed:
-                    self._report_offline(post, "watch has stopped")
+                if not watched.coverage.closed:
+                    self._report_offline(watched, "watch has stopped")
         finally:
             for slot in self._inference, *self._encoders:
                 slot.discard_plans()
@@ -226,7 +253,7 @@ class Supervisor:
         stagger = (
             number * _GOLDEN_RATIO % 1 * min(*needs, 1)
         )  # evenly spread, however many there are
-        orders = CaptureSettings(
+        settings = CaptureSettings(
             name,
             camera.address,
             camera.crop,
@@ -239,6 +266,6 @@ class Supervisor:
         return Child(
             f"capture {name}",
             "streamer.live.capture:capture",
-            orders,
+            settings,
             vitals=before.vitals if before else None,
         )

@@ -1,14 +1,14 @@
-"""A whole `watch`: supervised cameras on one side, numbered and published events on the other."""
+"""A whole `watch`: it takes the events of the supervised cameras, and sends them to the sinks."""
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
 from streamer.events.segments import Smoother
-from streamer.events.types import Event, Numbering, Segment, Status, topic_prefix
+from streamer.events.types import Event, Numbering, Status, topic_prefix
 from streamer.live.cameras import Camera, prepare
 from streamer.live.config import Config
 from streamer.live.coverage import Coverage
@@ -16,6 +16,7 @@ from streamer.live.supervisor import Supervisor, WatchedCamera
 from streamer.sinks.journal import Journal
 from streamer.sinks.mqtt import MqttBridge
 from streamer.sinks.publisher import Publisher
+from streamer.sinks.sink import Sink
 
 log = logging.getLogger(__name__)
 
@@ -24,33 +25,25 @@ _HEARTBEAT, _GREETING = 5.0, 0.1
 
 
 class Watcher:
-    def __init__(
-        self,
-        config: Config,
-        cameras: list[Camera],
-        listeners: Sequence[Callable[[Event], None]] = (),
-    ) -> None:
-        self._numbering = Numbering()
-        self._smoother = Smoother()
-        self._listeners = list(listeners)
+    """Adds segments and heartbeats to the cameras' events, numbers them, and tells every sink.
+
+    The sinks are those given and those that the config asks for. The watcher closes them all, after
+    its last event. Call `step` until it is `done`, or until it should stop.
+    """
+
+    def __init__(self, config: Config, cameras: list[Camera], sinks: Sequence[Sink] = ()) -> None:
+        self._numbering, self._smoother = Numbering(), Smoother()
+        self._sinks: list[Sink] = list(sinks)
         self._files = {camera.name for camera in cameras if camera.address.path}
         self.met_damaged_file, self.last_step = False, time.monotonic()
-        self._mqtt = None
         self._next_heartbeat = time.monotonic() + _HEARTBEAT
         self._next_greeting = 0.0
         self._newcomers: set[bytes] = set()
-        self._journal, self._journal_fault = None, ""
+        self._journal: Journal | None = None
+        self._journal_fault = ""
         with ExitStack() as stack:
-            keys = Path(config.keys) if config.keys else None
-            self._publisher = stack.enter_context(Publisher(config.publish, keys, config.insecure))
-            if config.journal:
-                self._journal = Journal(
-                    Path(config.journal), config.journal_megabytes << 20, self._publisher
-                )
-                self._listeners.append(stack.enter_context(closing(self._journal)).send)
-            if config.mqtt:
-                self._mqtt = stack.enter_context(closing(MqttBridge(config.mqtt)))
-                self._listeners.append(self._mqtt.send)
+            stack.callback(self._close_sinks)
+            self._open_sinks(config)
             prepare(cameras)
             self._supervisor = stack.enter_context(
                 closing(Supervisor(cameras, self._announce, bool(config.training_folder)))
@@ -58,6 +51,22 @@ class Watcher:
             self._resources = stack.pop_all()
         self._supervisor.wake_for(self._publisher.socket)
         self.endpoint = self._publisher.endpoint
+
+    def _open_sinks(self, config: Config) -> None:
+        keys = Path(config.keys) if config.keys else None
+        self._publisher = Publisher(config.publish, keys, config.insecure)
+        self.add_sink(self._publisher)
+        if config.journal:
+            most_bytes = config.journal_megabytes << 20
+            self._journal = Journal(Path(config.journal), most_bytes, self._publisher)
+            self.add_sink(self._journal)
+        if config.mqtt:
+            self.add_sink(MqttBridge(config.mqtt))
+
+    def _close_sinks(self) -> None:
+        with ExitStack() as stack:  # the last first, and all of them even if one fails
+            for sink in self._sinks:
+                stack.callback(sink.close)
 
     def __enter__(self) -> Self:
         return self
@@ -71,21 +80,22 @@ class Watcher:
         return self._supervisor.done
 
     @property
-    def watched(self) -> list[WatchedCamera]:
+    def cameras(self) -> list[WatchedCamera]:
         """The cameras being watched. Safe to read from another thread."""
-        return list(self._supervisor.watched.values())
+        return list(self._supervisor.cameras.values())
 
-    def post(self, name: str) -> WatchedCamera | None:
-        return self._supervisor.watched.get(name)
+    def find(self, name: str) -> WatchedCamera | None:
+        return self._supervisor.cameras.get(name)
 
-    def preview_endpoint(self, post: WatchedCamera) -> str:
-        return self._supervisor.preview_endpoint(post.camera.name)
+    def preview_endpoint(self, watched: WatchedCamera) -> str:
+        return self._supervisor.preview_endpoint(watched.camera.name)
 
-    def listen(self, listener: Callable[[Event], None]) -> None:
-        """It is called with every event, and must not block."""
-        self._listeners.append(listener)
+    def add_sink(self, sink: Sink) -> None:
+        """Send it every event from now on, and close it at the end."""
+        self._sinks.append(sink)
 
     def assign(self, cameras: list[Camera]) -> None:
+        """Watch these cameras from now on."""
         self._files = {camera.name for camera in cameras if camera.address.path}
         self._supervisor.assign(cameras)
 
@@ -101,18 +111,18 @@ class Watcher:
             prefixes = tuple(self._newcomers)
             self._newcomers = set()
             self._next_greeting = now + _GREETING
-            for coverage in (post.coverage for post in self.watched):
+            for coverage in (watched.coverage for watched in self.cameras):
                 if (topic_prefix(coverage.source) + b"status/").startswith(prefixes):
                     self._send_heartbeat(coverage)
         if self._journal and (fault := self._journal.fault or "") != self._journal_fault:
             self._journal_fault = fault
-            for post in self.watched if fault else ():
-                self._announce(post.coverage.status("damaged", f"the journal: {fault}"))
+            for watched in self.cameras if fault else ():
+                self._announce(watched.coverage.status("damaged", f"the journal: {fault}"))
 
     def _send_heartbeat(self, coverage: Coverage) -> None:
         for segment in self._smoother.expire(coverage.source, coverage.seen_until):
             self._send(segment)
-        heartbeat = coverage.status("heartbeat", "online" if coverage.online else "offline")
+        heartbeat = coverage.status("heartbeat", coverage.health)
         heartbeat.current = self._smoother.current(coverage.source)
         self._send(heartbeat)
 
@@ -128,8 +138,6 @@ class Watcher:
             log.info("%s: %s", event.source, ": ".join(filter(None, [event.state, event.detail])))
 
     def _send(self, event: Event) -> None:
-        self._publisher.send(self._numbering.stamp(event))
-        for listener in self._listeners:
-            listener(event)
-        if self._mqtt and isinstance(event, Segment):
-            self._mqtt.show(event.source, self._smoother.current(event.source))
+        self._numbering.stamp(event)
+        for sink in self._sinks:
+            sink.send(event)

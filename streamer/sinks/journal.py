@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import logging
 import os
 import threading
 import time
@@ -22,6 +23,8 @@ from streamer.events.writers import json_line
 from streamer.sinks.publisher import Publisher
 from streamer.userfiles import file_errors
 
+log = logging.getLogger(__name__)
+
 _FILES, _PAGE_BYTES, _MOST_WAITING = 32, 1 << 17, 100_000
 _CLOCK_SLACK = 60.0
 """Seconds by which a file's name may lag the events in it, after the clock was set."""
@@ -32,19 +35,31 @@ class _Timed(msgspec.Struct):
 
 
 class JournalFiles:
-    """`events-MILLISECONDS.jsonl`, named by when each was begun. The oldest make room for the new."""
+    """A folder of files named `events-MILLISECONDS.jsonl`, after the time when each was begun.
+
+    The oldest files are deleted to keep the folder within its size.
+    """
 
     def __init__(self, folder: Path, most_bytes: int) -> None:
         self._folder, self._most_bytes = folder, most_bytes
         self._file: FileIO | None = None
-        with file_errors(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(folder, os.O_RDONLY)
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._lock = self._locked_folder()
         except BlockingIOError:
-            os.close(self._lock)
             raise StreamerError(f"{folder}: another watch is keeping its journal here") from None
+        except OSError:
+            with file_errors(folder):
+                raise
+
+    def _locked_folder(self) -> int:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        lock = os.open(self._folder, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            os.close(lock)
+            raise
+        return lock
 
     def _numbers(self) -> list[int]:
         return sorted(
@@ -55,9 +70,13 @@ class JournalFiles:
         return self._folder / f"events-{number:013}.jsonl"
 
     def append(self, line: bytes) -> None:
-        """All of the line or none of it; raises OSError for none."""
+        """Write the whole line, or write none of it and raise OSError."""
+        if self._file and not _is_at(self._file.fileno(), Path(self._file.name)):
+            log.warning("%s: the journal's files were removed, so it begins anew", self._folder)
+            self._file.close()
+            self._file = None
         share = self._most_bytes // _FILES
-        if self._file is None or self._file.tell() + len(line) > share:
+        if self._file is None or self._file.seek(0, os.SEEK_END) + len(line) > share:
             self._rotate(self._most_bytes - share)
         assert self._file
         size = self._file.tell()
@@ -69,6 +88,9 @@ class JournalFiles:
             raise
 
     def _rotate(self, room: int) -> None:
+        if not _is_at(self._lock, self._folder):
+            stale, self._lock = self._lock, self._locked_folder()
+            os.close(stale)
         numbers = self._numbers()
         for number in reversed(numbers):
             if (room := room - self._path(number).stat().st_size) < 0:
@@ -95,6 +117,14 @@ class JournalFiles:
         os.close(self._lock)
 
 
+def _is_at(descriptor: int, path: Path) -> bool:
+    """Whether an open file or folder is still the one at its path."""
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False
+
+
 def _events_since(lines: list[bytes], since: float) -> Iterator[msgspec.Raw]:
     for line in lines:
         with contextlib.suppress(msgspec.DecodeError):  # a power cut may have torn the last line
@@ -104,7 +134,10 @@ def _events_since(lines: list[bytes], since: float) -> Iterator[msgspec.Raw]:
 
 
 class Journal:
-    """Writes and serves from a thread of its own, so that no disk or client can delay a label."""
+    """The sink that keeps events on disk, and answers requests to replay them.
+
+    It works in a thread of its own, so that no disk or client can delay a label.
+    """
 
     def __init__(self, folder: Path, most_bytes: int, publisher: Publisher) -> None:
         self.fault: str | None = None

@@ -14,7 +14,10 @@ _BACKLOG = 10_000
 
 
 class Publisher:
-    """With `keys`, it admits only clients whose public key is in that folder."""
+    """The sink that sends events to ZeroMQ subscribers.
+
+    With `keys`, it admits only the clients whose public key is in that folder.
+    """
 
     def __init__(self, endpoint: str, keys: Path | None = None, insecure: bool = False) -> None:
         check_exposure(endpoint, keys, insecure)

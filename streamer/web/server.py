@@ -116,7 +116,7 @@ class Dashboard:
         self._context = zmq.asyncio.Context.shadow(zmq.Context.instance())
         self._metrics = prometheus_client.CollectorRegistry()
         self._metrics.register(self._states)
-        watcher.listen(self._states.send)
+        watcher.add_sink(self._states)
         actions = {"state": _taking(_Looking, self._state)}
         if training_folder:
             actions |= {
@@ -152,69 +152,72 @@ class Dashboard:
         )
 
     async def _health(self, request: Request) -> Response:
-        """About this program alone: restarting it would not mend a camera."""
+        """Reports on this program alone, since restarting it would not mend a camera."""
         is_well = time.monotonic() < self._watcher.last_step + 5
         return PlainTextResponse("ok" if is_well else "stalled", 200 if is_well else 503)
 
     async def _state(self, looking: _Looking) -> Any:
         shown = set(looking.cameras)
-        watched = [
-            post
-            for post in self._watcher.watched
-            if post.camera.name in shown and post.coverage.online
+        cameras = [
+            watched
+            for watched in self._watcher.cameras
+            if watched.camera.name in shown and watched.coverage.online
         ]
-        pictures = await asyncio.gather(*map(self._picture, watched))
+        pictures = await asyncio.gather(*map(self._picture, cameras))
         return {
             "cameras": self._states.cameras(shown),
             "pictures": {
-                post.camera.name: picture for post, picture in zip(watched, pictures, strict=True)
+                watched.camera.name: picture
+                for watched, picture in zip(cameras, pictures, strict=True)
             },
             "retraining": self._training_folder and self._training_folder.retraining,
         }
 
-    async def _picture(self, post: WatchedCamera) -> bytes:
-        """Shared among the browsers that are looking, over a line that stays open."""
-        name = post.camera.name
+    async def _picture(self, watched: WatchedCamera) -> bytes:
+        """The camera's latest picture, which all the browsers that are looking share."""
+        name = watched.camera.name
         taken, picture = self._pictures.get(name, (0, b""))
         if taken < time.monotonic() - _PICTURE_LIFE:
             self._pictures[name] = (
                 time.monotonic() + _PICTURE_PATIENCE,
                 picture,
             )  # one asker at a time
-            line = self._lines[name] = self._lines.get(name) or self._line_to(post)
+            line = self._lines[name] = self._lines.get(name) or self._line_to(watched)
             picture = (await _ask(line, previews.Request(), _PICTURE_PATIENCE)).picture
             self._pictures[name] = time.monotonic(), picture
         return picture
 
-    def _line_to(self, post: WatchedCamera) -> zmq.asyncio.Socket:
+    def _line_to(self, watched: WatchedCamera) -> zmq.asyncio.Socket:
         line = self._context.socket(zmq.REQ)
         # A request that went unanswered must not block the next, nor be taken for its answer.
         for option, value in (zmq.LINGER, 0), (zmq.REQ_RELAXED, 1), (zmq.REQ_CORRELATE, 1):
             line.set(option, value)
-        line.connect(self._watcher.preview_endpoint(post))
+        line.connect(self._watcher.preview_endpoint(watched))
         return line
 
-    async def _ask_once(self, post: WatchedCamera, request: previews.Request) -> previews.Reply:
-        with self._line_to(post) as line:
+    async def _ask_once(self, watched: WatchedCamera, request: previews.Request) -> previews.Reply:
+        with self._line_to(watched) as line:
             return await _ask(line, request, _CLIP_PATIENCE)
 
-    def _post(self, moment: _Moment) -> WatchedCamera:
-        if (post := self._watcher.post(moment.camera)) is None:
+    def _camera_of(self, moment: _Moment) -> WatchedCamera:
+        if (watched := self._watcher.find(moment.camera)) is None:
             raise StreamerError(f"No camera is named {moment.camera}")
-        return post
+        return watched
 
     async def _preview(self, moment: _Moment) -> Any:
         reply = await self._ask_once(
-            self._post(moment), previews.Request((moment.start, moment.end))
+            self._camera_of(moment), previews.Request((moment.start, moment.end))
         )
         return {"picture": reply.picture}
 
     async def _teach(self, moment: _Moment) -> Any:
         assert self._training_folder
-        post = self._post(moment)
-        began = round(time.time() - time.monotonic() + post.capture.vitals.epoch)
+        watched = self._camera_of(moment)
+        began = round(time.time() - time.monotonic() + watched.capture.vitals.epoch)
         clip = self._training_folder.clip_path(moment.label, moment.camera, began + moment.start)
-        reply = await self._ask_once(post, previews.Request((moment.start, moment.end), str(clip)))
+        reply = await self._ask_once(
+            watched, previews.Request((moment.start, moment.end), str(clip))
+        )
         if reply.refusal:
             raise StreamerError(f"Not saved: {reply.refusal}")
         self._training_folder.withdraw_others(clip)
@@ -224,8 +227,8 @@ class Dashboard:
         assert self._training_folder
         models = {
             m.path
-            for post in self._watcher.watched
-            for m in post.camera.models
+            for watched in self._watcher.cameras
+            for m in watched.camera.models
             if m.task == "scene" and m.path
         }
         if not models:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from streamer.events.types import Event
 from streamer.live.cameras import Camera
 from streamer.live.config import Config
 from streamer.live.watcher import Watcher
+from streamer.sinks.sink import Sink
 
 log = logging.getLogger(__name__)
 
@@ -17,11 +17,11 @@ log = logging.getLogger(__name__)
 def open_watcher(
     config: Config,
     cameras: list[Camera],
-    listeners: Sequence[Callable[[Event], None]],
+    sinks: Sequence[Sink],
     reload: Callable[[], None],
 ) -> Iterator[Watcher]:
     if not config.web:
-        with Watcher(config, cameras, listeners) as watcher:
+        with Watcher(config, cameras, sinks) as watcher:
             yield watcher
         return
     from streamer.web.server import Dashboard, listen
@@ -32,7 +32,7 @@ def open_watcher(
         TrainingFolder(Path(config.training_folder), reload) if config.training_folder else None
     )
     with (
-        Watcher(config, cameras, listeners) as watcher,
+        Watcher(config, cameras, sinks) as watcher,
         closing(Dashboard(watcher, listener, token, training_folder)) as page,
     ):
         log.info("Dashboard at %s", page.url)

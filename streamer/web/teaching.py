@@ -24,7 +24,7 @@ class TrainingFolder:
         self.retraining: dict[str, Any] = {"state": "idle"}
 
     def clip_path(self, label: str, camera: str, moment: float) -> Path:
-        """The label becomes a folder's name, in the spelling that it already has."""
+        """Where a moment's clip goes. A label that already has a folder keeps that spelling."""
         label = " ".join(label.split())
         is_plain = (
             label.isprintable() and not set(label) & set("/\\") and not is_hidden(Path(label))
@@ -60,7 +60,7 @@ class TrainingFolder:
         self.retraining = {"state": "done", "outcomes": outcomes}
 
     def _in_process(self, model: Path) -> dict[str, Any]:
-        """A process of its own, which ends with `watch` and cannot slow its labels by the GIL."""
+        """Retrain in another process, which ends with `watch` and cannot hold its GIL."""
         spawn = multiprocessing.get_context("spawn")
         ours, theirs = spawn.Pipe(duplex=False)
         process = spawn.Process(

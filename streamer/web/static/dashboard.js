@@ -6,7 +6,7 @@ const PALETTE = ["#6db3f8", "#f5b94f", "#5fd39b", "#f28db2", "#b59cf7", "#f58f63
 const $ = (selector, within = document) => within.querySelector(selector);
 const tiles = new Map();
 const inView = new Set();
-const colours = new Map([["unknown", "#7d8896"]]);
+const colours = new Map([["unknown", "#7d8896"], ["anomaly", "#f2706b"]]);
 const observer = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) inView[isIntersecting ? "add" : "delete"](target.dataset.name);
 });
@@ -23,7 +23,7 @@ async function ask(action, body) {
 }
 
 function colourOf(label) {
-  if (!colours.has(label)) colours.set(label, PALETTE[(colours.size - 1) % PALETTE.length]);
+  if (!colours.has(label)) colours.set(label, PALETTE[(colours.size - 2) % PALETTE.length]);
   return colours.get(label);
 }
 
@@ -35,7 +35,9 @@ function element(tag, text = "", style = {}) {
 }
 
 const percent = (share, digits = 0) => (share == null ? "not measurable" : `${(100 * share).toFixed(digits)}%`);
-const caption = ({ label, score }) => (score == null ? label : `${label} ${percent(score)}`);
+const measure = ({ score, level }) => (level != null ? `level ${level.toFixed(1)}` : score != null && percent(score));
+const caption = (each) =>
+  [each.zone && `${each.zone}:`, each.label, measure(each), each.reason && `(${each.reason})`].filter(Boolean).join(" ");
 const jpeg = (base64) => `data:image/jpeg;base64,${base64}`;
 
 function notify(text) {
@@ -58,16 +60,19 @@ function tileOf(name) {
 
 function boxes({ windows, crop }) {
   const [left, top, across, down] = crop ?? [0, 0, 1, 1];
-  const people = new Map();
-  for (const each of windows.filter(({ box }) => box)) people.set(each.track, [...(people.get(each.track) ?? []), each]);
-  return [...people.values()].map((person) => {
-    const [x, y, width, height] = person[0].box;
+  const things = new Map();
+  for (const each of windows.filter(({ box }) => box)) {
+    const key = JSON.stringify([each.zone, each.track ?? each.task]);
+    things.set(key, [...(things.get(key) ?? []), each]);
+  }
+  return [...things.values()].map((thing) => {
+    const [x, y, width, height] = thing[0].box;
     const box = element("div", "", {
       left: percent((x - left) / across, 2), top: percent((y - top) / down, 2),
       width: percent(width / across, 2), height: percent(height / down, 2),
     });
-    box.className = "box";
-    box.append(element("span", person.map(caption).join("\n")));
+    box.className = thing[0].level > 1 ? "box unusual" : "box";
+    box.append(element("span", thing.map((each) => (each.track ? caption(each) : each.label)).join("\n")));
     return box;
   });
 }
@@ -94,11 +99,12 @@ function show(camera, picture, canTeach) {
   tile.camera = camera;
   camera.classes?.slice(0, PALETTE.length).forEach(colourOf);
   tile.classList.toggle("offline", !camera.online);
+  tile.classList.toggle("frozen", camera.frozen);
   tile.classList.toggle("teachable", canTeach && camera.classes != null);
   if (picture) $("img", tile).src = jpeg(picture);
-  $(".fault", tile).textContent = camera.online ? "" : `Offline: ${camera.detail}`;
+  $(".fault", tile).textContent = camera.frozen ? "The picture is frozen" : camera.online ? "" : `Offline: ${camera.detail}`;
   $(".boxes", tile).replaceChildren(...boxes(camera));
-  const scenes = camera.windows.filter(({ box }) => !box);
+  const scenes = camera.windows.filter(({ track }) => !track);
   $(".labels", tile).replaceChildren(...scenes.map((each) => element("li", caption(each), { "--colour": colourOf(each.label) })));
   $(".timeline", tile).replaceChildren(...stripes(camera));
   const delay = camera.delay == null ? "–" : Math.round(1000 * camera.delay);
