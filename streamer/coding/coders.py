@@ -20,10 +20,10 @@ from streamer.geometry.symmetric import svec
 
 class Coder(Protocol):
     def sums(self, points: Points, regions: Integers | None = None, n_regions: int = 1) -> Sums:
-        """What the code needs to know of some points; sums of different points combine."""
+        """Sum up some points by region. The sums of different points can be combined later."""
 
     def code(self, sums: Sums) -> Floats:
-        """One code for each region."""
+        """Turn the sums into one code for each region of the picture."""
 
 
 class _Spec(
@@ -34,7 +34,7 @@ class _Spec(
     def learn(
         self, metric: Metric[Any], points: Points, rng: np.random.Generator
     ) -> tuple[Points, Floats | None]:
-        """The atoms, and whatever else the coder keeps of the training points."""
+        """Return the atoms, and anything else that the coder keeps of the training points."""
         return kmeans(metric, points, self.atoms, rng), None
 
     @abstractmethod
@@ -57,7 +57,7 @@ class VladSpec(_Spec, frozen=True, kw_only=True, tag="vlad"):
 
 
 class MeanSpec(_Spec, frozen=True, kw_only=True, tag="mean"):
-    """No codebook: the code is the mean of the points' flat coordinates."""
+    """This coder has no codebook. Its code is the mean of the points' flat coordinates."""
 
     atoms: Annotated[int, msgspec.Meta(ge=1, le=1)] = 1
     normalise: Literal["power", "unit", "none"] = "unit"
@@ -82,7 +82,7 @@ class _Mean:
 
 
 class MatrixSpec(_Spec, frozen=True, kw_only=True, tag="matrix"):
-    """No codebook: the code is svec of the window's mean matrix, for the Stein kernels."""
+    """This coder serves the Stein kernels. Its code is svec of the window's mean matrix."""
 
     atoms: Annotated[int, msgspec.Meta(ge=1, le=1)] = 1
 
@@ -97,7 +97,7 @@ class BowSpec(_Spec, frozen=True, kw_only=True, tag="bow"):
 
 class _LocalSpec(_Spec, frozen=True, kw_only=True):
     penalty: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 0.01
-    """λ, as a share of the point's mean squared distance from the atoms in use."""
+    """The penalty λ is a share of the point's mean squared distance from the atoms in use."""
     pooling: Literal["mean", "max"] = "mean"
 
 

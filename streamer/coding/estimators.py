@@ -27,6 +27,7 @@ class _Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.metric, self.n_atoms, self.random_state = metric, n_atoms, random_state
 
     def fit(self, sets: Sequence[ArrayLike], y: object = None) -> Self:
+        """Learn the atoms from a list of sets, each of shape (m, d, d), (m, d, p) or (m, d)."""
         settings = {
             k: v for k, v in self.get_params().items() if k not in {"metric", "random_state"}
         }
@@ -42,6 +43,7 @@ class _Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, sets: Sequence[ArrayLike]) -> Floats:
+        """Return one code for each set of points, in shape (sets, code length)."""
         check_is_fitted(self)
         codes, unfinished, last = [], None, -1
         for points, owners in self._batches(sets, self.atoms_.shape[1:]):
@@ -57,7 +59,7 @@ class _Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _batches(
         self, sets: Sequence[ArrayLike], shape: tuple[int, ...] | None = None
     ) -> Iterator[tuple[Points, Integers]]:
-        """Checked points with their sets' numbers: small sets together, and large ones in parts."""
+        """Yield checked points with their sets' numbers: small sets together, large ones in parts."""
         space = metric_named(self.metric).space
         wrapped = [space.shaped(each, f"sets[{number}]") for number, each in enumerate(sets)]
         if not wrapped:
@@ -91,16 +93,53 @@ class _Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class RBoW(_Coder):
-    """Bag of words: how many points each atom is nearest to. Codes have length `n_atoms`."""
+    """Code a set of points as a bag of words.
+
+        codeⱼ ∝ the number of points whose nearest atom is j
+
+    The codes have unit length, and shape (sets, n_atoms).
+
+    Parameters
+    ----------
+    metric : str
+        Any metric of `geometry.distances`.
+    n_atoms : int
+        The number of atoms in the codebook, which `fit` finds by k-means.
+    random_state : int, RandomState or None
+        The seed that chooses the first atoms.
+
+    Attributes
+    ----------
+    atoms_ : array of shape (n_atoms, d, d), (n_atoms, d, p) or (n_atoms, d)
+    """
 
     _spec = coders.BowSpec
 
 
 class RVLAD(_Coder):
-    """The summed differences of the points from their nearest atoms.
+    """Code a set of points by their summed differences from their nearest atoms.
 
-    Codes have length `n_atoms`·d(d + 1)/2, `n_atoms`·d·p or `n_atoms`·d. With `higher_order` it is
-    HO-R-VLAD, whose codes are three times as long.
+        code ∝ pow([v₁, …, vₖ]),  where vⱼ = Σ ψ(Dⱼ, X) and pow(v) = sign(v)√|v|
+
+    The sum is over the points X whose nearest atom is Dⱼ, and ψ is the tangent vector at Dⱼ that
+    points to X and has length δ. The codes have unit length, and shape (sets, n_atoms·m), where m
+    is d(d + 1)/2 for SPD matrices, d·p for subspaces and d for vectors.
+
+    Parameters
+    ----------
+    metric : str
+        Any metric of `geometry.distances`.
+    n_atoms : int
+        The number of atoms in the codebook, which `fit` finds by k-means.
+    higher_order : bool
+        Whether to append the entrywise mean square and skew of ψ, less those of the training
+        points. This is HO-R-VLAD, whose codes are three times as long.
+    random_state : int, RandomState or None
+        The seed that chooses the first atoms.
+
+    Attributes
+    ----------
+    atoms_ : array of shape (n_atoms, d, d), (n_atoms, d, p) or (n_atoms, d)
     """
 
     _spec = coders.VladSpec
@@ -116,6 +155,7 @@ class RVLAD(_Coder):
         self.higher_order = higher_order
 
     def transform(self, sets: Sequence[ArrayLike]) -> Floats:
+        """Return one code for each set of points, in shape (sets, code length)."""
         codes = super().transform(sets)
         return metric_named(self.metric).space(self.atoms_).in_public_order(codes)  # type: ignore[no-any-return]
 
@@ -133,7 +173,7 @@ class _Reconstructing(_Coder):
         self.penalty, self.pooling = penalty, pooling
 
     def weights(self, points: ArrayLike) -> Floats:
-        """Each point's weights before pooling, shape (m, n_atoms). Each row adds up to 1."""
+        """Return m points' weights before pooling, in shape (m, n_atoms). Each row adds up to 1."""
         check_is_fitted(self)
         assert isinstance(self.coder_, LocalCoder)
         batches = self._batches([points], self.atoms_.shape[1:])
@@ -141,19 +181,93 @@ class _Reconstructing(_Coder):
 
 
 class RCC(_Reconstructing):
-    """Collaborative coding: all atoms, with a ridge. Codes have length `n_atoms`."""
+    """Code a set by collaborative coding, which rebuilds each point from all the atoms.
+
+        y = argmin yᵀGy + λ‖y‖²,  subject to Σy = 1
+
+    G is the Gram matrix of the tangent vectors from the point to the atoms, scaled to a mean
+    diagonal of 1. A set's code is its points' pooled weights y, scaled to unit length. The codes
+    have shape (sets, n_atoms).
+
+    Parameters
+    ----------
+    metric : str
+        Any metric of `geometry.distances`.
+    n_atoms : int
+        The number of atoms in the codebook, which `fit` finds by k-means.
+    penalty : float
+        λ.
+    pooling : "mean" or "max"
+        How the weights of a set's points are combined.
+    random_state : int, RandomState or None
+        The seed that chooses the first atoms.
+
+    Attributes
+    ----------
+    atoms_ : array of shape (n_atoms, d, d), (n_atoms, d, p) or (n_atoms, d)
+    """
 
     _spec = coders.CollaborativeSpec
 
 
 class RSC(_Reconstructing):
-    """Sparse coding: all atoms, with an ℓ1 penalty. Codes have length `n_atoms`."""
+    """Code a set by sparse coding, which rebuilds each point from a few of the atoms.
+
+        y = argmin yᵀGy + λ‖y‖₁,  subject to Σy = 1
+
+    G is the Gram matrix of the tangent vectors from the point to the atoms, scaled to a mean
+    diagonal of 1. A set's code is its points' pooled weights y, scaled to unit length. The codes
+    have shape (sets, n_atoms).
+
+    Parameters
+    ----------
+    metric : str
+        Any metric of `geometry.distances`.
+    n_atoms : int
+        The number of atoms in the codebook, which `fit` finds by k-means.
+    penalty : float
+        λ.
+    pooling : "mean" or "max"
+        How the weights of a set's points are combined.
+    random_state : int, RandomState or None
+        The seed that chooses the first atoms.
+
+    Attributes
+    ----------
+    atoms_ : array of shape (n_atoms, d, d), (n_atoms, d, p) or (n_atoms, d)
+    """
 
     _spec = coders.SparseSpec
 
 
 class RLLC(_Reconstructing):
-    """Locality-constrained coding: the nearest `neighbours` atoms. Codes have length `n_atoms`."""
+    """Code a set by locality-constrained coding, which rebuilds each point from its nearest atoms.
+
+        y = argmin yᵀGy + λ‖y‖²,  subject to Σy = 1
+
+    G is the Gram matrix of the tangent vectors from the point to the atoms, scaled to a mean
+    diagonal of 1. A set's code is its points' pooled weights y, scaled to unit length. The codes
+    have shape (sets, n_atoms).
+
+    Parameters
+    ----------
+    metric : str
+        Any metric of `geometry.distances`.
+    n_atoms : int
+        The number of atoms in the codebook, which `fit` finds by k-means.
+    neighbours : int
+        How many of the nearest atoms may have a weight.
+    penalty : float
+        λ.
+    pooling : "mean" or "max"
+        How the weights of a set's points are combined.
+    random_state : int, RandomState or None
+        The seed that chooses the first atoms.
+
+    Attributes
+    ----------
+    atoms_ : array of shape (n_atoms, d, d), (n_atoms, d, p) or (n_atoms, d)
+    """
 
     _spec = coders.LocalitySpec
 

@@ -12,7 +12,7 @@ _SETTLED = 1e-3
 def kmeans(
     metric: Metric[P], points: P, n_atoms: int, rng: np.random.Generator, max_iter: int = 30
 ) -> P:
-    """Atoms that start at random points and move to the means of the points nearest to them."""
+    """Return atoms that start at random points and move to the means of their nearest points."""
     if n_atoms > len(points):
         raise ValueError(f"n_atoms is {n_atoms}, but there are only {len(points)} points")
     atoms = points[rng.choice(len(points), n_atoms, replace=False)]
@@ -28,7 +28,7 @@ def kmeans(
 
 
 def _fill_empty_clusters(index: Integers, squared: Floats, n_atoms: int) -> None:
-    """Give each the worst-served point that its own cluster can spare."""
+    """Give each empty cluster the point farthest from its atom, among those that can be spared."""
     sizes = np.bincount(index, minlength=n_atoms)
     for empty in np.flatnonzero(sizes == 0):
         point = np.where(sizes[index] > 1, squared, -1).argmax()

@@ -18,7 +18,7 @@ from streamer.geometry import Metric, Points, symmetric
 
 _TOLERANCE, _MOST_STEPS = 1e-8, 20_000
 _PAIRS_AT_ONCE = 1 << 18
-"""Entries of points times atoms: few enough to stay in the cache."""
+"""This many entries of points times atoms are worked on at once, so that they stay in the cache."""
 
 
 class _Maxima(Sums):
@@ -34,7 +34,7 @@ class _Maxima(Sums):
 @dataclass(frozen=True)
 class LocalCoder:
     weights: Callable[[Points], Floats]
-    """Shape (points, atoms)."""
+    """This gives each point's weight for each atom, in shape (points, atoms)."""
     pooling: str
 
     def sums(self, points: Points, regions: Integers | None = None, n_regions: int = 1) -> Sums:
@@ -58,7 +58,7 @@ def nearest_atom(metric: Metric[Any], atoms: Points, points: Points) -> Floats:
 def ridge_weights(
     metric: Metric[Any], atoms: Points, neighbours: int, penalty: float, points: Points
 ) -> Floats:
-    """Minimise yᵀGy + λ‖y‖² over the nearest atoms."""
+    """Return the weights y that minimise yᵀGy + λ‖y‖², using only each point's nearest atoms."""
 
     def solve(grams: Floats) -> Floats:
         np.einsum("nii->ni", grams)[:] += penalty
@@ -69,7 +69,7 @@ def ridge_weights(
 
 
 def sparse_weights(metric: Metric[Any], atoms: Points, penalty: float, points: Points) -> Floats:
-    """Minimise yᵀGy + λ‖y‖₁."""
+    """Return the weights y that minimise yᵀGy + λ‖y‖₁, using all the atoms."""
 
     def solve(grams: Floats) -> Floats:
         stiffness = penalty**0.5
@@ -86,7 +86,10 @@ def _solved(
     count: int,
     solve: Callable[[Floats], Floats],
 ) -> Floats:
-    """`solve` is given Gram matrices that are scaled to a mean diagonal of 1."""
+    """Return each point's weights for its `count` nearest atoms, and 0 for the others.
+
+    `solve` finds them from Gram matrices that have been scaled to a mean diagonal of 1.
+    """
     # In single precision, the Gram matrices' rounding would be as large as the penalty.
     points, atoms = points.in_double_precision, atoms.in_double_precision
     if count < len(atoms):
@@ -108,7 +111,10 @@ def _solved(
 
 @kernel
 def _admm(systems: Floats, threshold: float) -> Floats:
-    """From ρ(2G + ρI)⁻¹ and λ/ρ. The lanes run along the atoms."""
+    """Solve the sparse coding problems by ADMM, with the lanes running along the atoms.
+
+    Each of the `systems` is ρ(2G + ρI)⁻¹, and `threshold` is λ/ρ.
+    """
     n, k, _ = systems.shape
     out, width = np.empty((n, k)), (k + LANES - 1) // LANES
     blocks = np.zeros((k + 4, width, LANES))

@@ -1,4 +1,4 @@
-"""R-VLAD and HO-R-VLAD as sums over points, which add up across any split of a set."""
+"""R-VLAD and HO-R-VLAD, computed from sums, so that a set can be coded in parts."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -13,12 +13,15 @@ _NO_SPREAD = 1e-12
 
 
 class Sums(NamedTuple):
-    """All that a code needs to know about a set of points, per region of the picture and atom."""
+    """All that a code needs to know about a set of points, for each picture region and atom."""
 
     counts: Floats
-    """Shape (regions, atoms)."""
+    """The number of points, in shape (regions, atoms)."""
     powers: Floats
-    """Entrywise sums of ψ, and for higher orders ψ² and ψ³: (regions, atoms, orders, length)."""
+    """The entrywise sums of the difference vectors ψ, and for HO-R-VLAD of ψ² and ψ³ too.
+
+    The shape is (regions, atoms, orders, length).
+    """
 
     @classmethod
     def of(
@@ -39,7 +42,7 @@ class Sums(NamedTuple):
         )
 
     def whole(self) -> "Sums":
-        """With all regions as one."""
+        """Return the sums of the whole picture, as a single region."""
         return Sums(self.counts.sum(axis=0, keepdims=True), self.powers.sum(axis=0, keepdims=True))
 
     def plus(self, other: "Sums") -> "Sums":
@@ -48,7 +51,10 @@ class Sums(NamedTuple):
 
 @dataclass(frozen=True)
 class Vlad:
-    """A fitted coder. With `reference`, the training set's spread and skew, it is HO-R-VLAD."""
+    """A fitted R-VLAD coder.
+
+    It is HO-R-VLAD if it has a `reference`, which is the spread and skew of the training set.
+    """
 
     metric: Metric[Any]
     atoms: Points
@@ -72,7 +78,7 @@ class Vlad:
         return Sums.of(differences, index, len(self.atoms), regions, n_regions, orders)
 
     def code(self, sums: Sums) -> Floats:
-        """One code of unit length per region, shape (regions, length)."""
+        """Return one code of unit length for each region, in shape (regions, length)."""
         first = power_normalised(sums.powers[:, :, 0])
         if self.reference is None:
             return first
@@ -81,13 +87,13 @@ class Vlad:
 
 
 def unit(rows: Floats) -> Floats:
-    """Contiguous rows scaled to unit length in place; zero rows stay zero."""
+    """Scale contiguous rows to unit length, in place. A row of zeros stays as it is."""
     _normalise(rows.reshape(-1, rows.shape[-1], copy=False), False)
     return rows
 
 
 def power_normalised(values: Floats) -> Floats:
-    """Signed square roots, as one row of unit length for each of the values."""
+    """Take signed square roots, and return one row of unit length for each of the values."""
     rows = np.array(values, order="C").reshape(len(values), -1)
     _normalise(rows, True)
     return rows
@@ -108,7 +114,7 @@ def _normalise(rows: Floats, take_roots: bool) -> None:
 
 
 def _spread_and_skew(sums: Sums) -> Floats:
-    """Shape (2, regions, atoms, length)."""
+    """Return the entrywise mean square and skew of ψ, in shape (2, regions, atoms, length)."""
     out = np.empty((2, *sums.powers[:, :, 0].shape), sums.powers.dtype)
     _higher_moments(sums.counts, sums.powers, out)
     return out

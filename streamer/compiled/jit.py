@@ -60,5 +60,5 @@ event.register("numba:compile", _FirstCompilation())
 
 
 def cache_folder(function: Callable[..., Any]) -> str | None:
-    """Where a kernel is kept between runs, if anywhere."""
+    """Return the folder in which a kernel is kept between runs, or None if there is none."""
     return function.stats.cache_path  # type: ignore[attr-defined, no-any-return]

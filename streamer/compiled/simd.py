@@ -18,7 +18,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 LANES = 16
 
 Lanes: TypeAlias = Any
-"""Sixteen floats; in an annotation, also an array whose elements are such."""
+"""This stands for sixteen floats. In an annotation, it also stands for an array of them."""
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
 _INDEX = ir.IntType(32)
@@ -105,7 +105,7 @@ log = _elementwise("log")
 
 @intrinsic
 def where(context: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
-    """`chosen` in the lanes where a comparison held, `otherwise` in the rest."""
+    """Return `chosen` in the lanes where a comparison held, and `otherwise` in the rest."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(*_spread_all(context, builder, signature, values))
@@ -116,7 +116,7 @@ def where(context: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def any_lane(context: Any, mask: Any) -> Any:
-    """Whether a comparison held in at least one lane."""
+    """Tell whether a comparison held in at least one lane."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call_llvm(builder, "vector.reduce.or", ir.IntType(1), values)
@@ -126,7 +126,7 @@ def any_lane(context: Any, mask: Any) -> Any:
 
 @intrinsic
 def total(context: Any, lanes: Any) -> Any:
-    """The sum of the sixteen lanes."""
+    """Return the sum of the sixteen lanes."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         element = values[0].type.element
@@ -137,7 +137,10 @@ def total(context: Any, lanes: Any) -> Any:
 
 @intrinsic
 def splat(context: Any, number: Any, like: Any) -> Any:
-    """`number` in every lane, with the precision of `like`: lanes, or an array of either kind."""
+    """Put `number` in every lane, with the precision of `like`.
+
+    `like` may be lanes, an array of lanes or an array of floats.
+    """
     lanes = like.dtype if isinstance(like.dtype, _LanesType) else _LanesType(like.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -148,7 +151,10 @@ def splat(context: Any, number: Any, like: Any) -> Any:
 
 @intrinsic
 def split_exponent(context: Any, lanes: Any) -> Any:
-    """Positive normal x as (m, e) with x = m·2ᵉ and 1 ≤ m < 2, to keep long products finite."""
+    """Split a positive normal x into (m, e), with x = m·2ᵉ and 1 ≤ m < 2.
+
+    Multiplying only the m keeps a long product finite.
+    """
     bits = lanes.dtype.bitwidth
     fraction_bits, bias = {32: (23, 127), 64: (52, 1023)}[bits]
 
@@ -206,7 +212,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @intrinsic
 def load(context: Any, array: Any, index: Any) -> Any:
-    """Sixteen neighbours along the last axis, from the tuple `index` on. Bytes become float32."""
+    """Read sixteen neighbours along the last axis, starting at `index`. Bytes become float32."""
     is_bytes = array.dtype == types.uint8
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -10,7 +10,17 @@ from streamer.deep.spec import RIDGE
 
 
 class KernelMatrix(nn.Module):
-    """(batch, d, positions) → (batch, d, d): the RBF kernel between the channels. θ is learned."""
+    """Compute the RBF kernel between the channels of a feature map.
+
+        Kᵢⱼ = exp(−θ‖xᵢ − xⱼ‖²),  where xᵢ is channel i, scaled to unit length
+
+    The input has shape (batch, d, positions), and the output (batch, d, d).
+
+    Parameters
+    ----------
+    theta : float
+        The first value of θ, which is learned.
+    """
 
     def __init__(self, theta: float = 0.1) -> None:
         super().__init__()
@@ -23,7 +33,12 @@ class KernelMatrix(nn.Module):
 
 
 class CovarianceMatrix(nn.Module):
-    """(batch, d, positions) → (batch, d, d): the channels' covariance, scaled to trace 1."""
+    """Compute the covariance between the channels of a feature map, scaled to a trace of 1.
+
+        C = XXᵀ / tr XXᵀ,  where each row of X is a channel less its mean
+
+    The input has shape (batch, d, positions), and the output (batch, d, d).
+    """
 
     def forward(self, features: Tensor) -> Tensor:
         centred = features - features.mean(dim=2, keepdim=True)
@@ -68,7 +83,17 @@ def _of_ridged(matrices: Tensor, alpha: Tensor | None) -> Tensor:
 
 
 class MatrixRoot(nn.Module):
-    """(M + εI)^α of positive semidefinite matrices. α is learned, within [0.05, 1]."""
+    """Raise positive semidefinite matrices to a learned power.
+
+        (M + εI)^α,  where ε = 0.001
+
+    The input and the output have shape (batch, d, d).
+
+    Parameters
+    ----------
+    alpha : float
+        The first value of α, which is learned within [0.05, 1].
+    """
 
     def __init__(self, alpha: float = 0.5) -> None:
         super().__init__()
@@ -83,14 +108,24 @@ class MatrixRoot(nn.Module):
 
 
 class MatrixLog(nn.Module):
-    """log(M + εI) of positive semidefinite matrices."""
+    """Take the matrix logarithm of positive semidefinite matrices.
+
+        log(M + εI),  where ε = 0.001
+
+    The input and the output have shape (batch, d, d).
+    """
 
     def forward(self, matrices: Tensor) -> Tensor:
         return _of_ridged(matrices, None)
 
 
 class UpperTriangle(nn.Module):
-    """(batch, d, d) → (batch, d(d + 1)/2), with off-diagonal entries times √2."""
+    """Pack each symmetric matrix into a vector, in a way that keeps inner products.
+
+        (M₁₁, √2·M₁₂, …, √2·M₁d, M₂₂, √2·M₂₃, …)
+
+    The input has shape (batch, d, d), and the output (batch, d(d + 1)/2).
+    """
 
     def forward(self, matrices: Tensor) -> Tensor:
         i, j = torch.triu_indices(*matrices.shape[-2:], device=matrices.device)
@@ -99,10 +134,28 @@ class UpperTriangle(nn.Module):
 
 
 class DeepKSPD(nn.Module):
-    """Backbone → fewer channels → kernel or covariance → root or logarithm → class logits.
+    """Classify frames by an SPD matrix that is made from a backbone's feature map.
 
-    `backbone` maps normalised frames to (batch, `channels`, ...). The logits are linear in the
-    `features`, so those of a window are the mean of its frames'.
+        features = triangle(function(matrix(R · backbone(frames))))
+        logits = W · norm(features) + b
+
+    R mixes the channels down to d, and norm is batch normalisation. The input is a batch of
+    normalised frames, and the output has shape (batch, n_classes). The logits are linear in the
+    features, so those of a window are the mean of its frames' logits.
+
+    Parameters
+    ----------
+    backbone : Module
+        Maps the frames to a feature map of shape (batch, channels, ...).
+    channels : int
+        The number of channels that the backbone gives.
+    n_classes : int
+    d : int
+        The side of the matrix.
+    matrix : Module or None
+        `KernelMatrix`, which is the default, or `CovarianceMatrix`.
+    function : Module or None
+        `MatrixRoot`, which is the default, or `MatrixLog`.
     """
 
     def __init__(
@@ -123,6 +176,7 @@ class DeepKSPD(nn.Module):
         self.classifier = nn.Linear(d * (d + 1) // 2, n_classes)
 
     def features(self, frames: Tensor) -> Tensor:
+        """Return the features that the classifier reads, in shape (batch, d(d + 1)/2)."""
         rows = self.reduction(self.backbone(frames).flatten(2))
         return self.triangle(self.function(self.matrix(rows)))  # type: ignore[no-any-return]
 

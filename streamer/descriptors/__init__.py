@@ -1,1 +1,1 @@
-"""Pixels in, points of a manifold out."""
+"""Descriptors, which turn pixels or joints into points: SPD matrices, subspaces or vectors."""

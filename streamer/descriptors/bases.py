@@ -20,7 +20,7 @@ def _dot(rows: Lanes, i: int, j: int) -> float:
 
 @kernel
 def orthonormalise(stacks: Floats) -> None:
-    """Gram–Schmidt on each stack of rows (n, p, d), in place.
+    """Make the rows of each stack in (n, p, d) orthonormal, in place, by Gram–Schmidt.
 
     Frozen video repeats its rows. A repeated row is replaced by the next axis that is not yet in
     the span, so that the basis is always whole and always the same.

@@ -15,7 +15,7 @@ from streamer.geometry.spd_matrices import SPDMatrices
 
 
 class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"):
-    """A cube's features as a Gaussian: the SPD matrix [[C + μμᵀ, μ], [μᵀ, 1]] plus a ridge.
+    """Describes a cube's features as a Gaussian: [[C + μμᵀ, μ], [μᵀ, 1]] plus a ridge.
 
     The covariance C alone would not tell slow traffic from fast, or day from night.
     """

@@ -33,7 +33,7 @@ class CubeDescriptor(
     @property
     @abstractmethod
     def lead(self) -> int:
-        """How many earlier frames the features of a frame look at."""
+        """The number of earlier frames that are needed to compute one frame's features."""
 
     @property
     def colour(self) -> Literal["grey", "yuv", "rgb"]:
@@ -41,24 +41,27 @@ class CubeDescriptor(
 
     @abstractmethod
     def cell_sums(self, frames: Pixels, times: Floats, rate: float) -> Floats:
-        """Sums (layers, rows, columns, length) over frames (lead + layers·depth, planes, h, w)."""
+        """Sum the features over each cell, into shape (layers, rows, columns, length).
+
+        The frames have shape (lead + layers·depth, planes, height, width).
+        """
 
     @abstractmethod
     def points(self, cubes: Floats) -> Floats:
-        """One point for each cube, from its sums per layer (n, layers, length)."""
+        """Make one point for each cube from its layers' sums, which have shape (n, layers, length)."""
 
     @property
     def length(self) -> int:
-        """The frames in a cube."""
+        """The number of frames in a cube."""
         return self.depth * self.layers
 
     @property
     def stride(self) -> int:
-        """The frames from one cube's end to the next's."""
+        """The number of frames from the end of one cube to the end of the next."""
         return self.depth * self.every
 
     def grid(self, width: int, height: int) -> tuple[int, int]:
-        """The rows and columns of cubes in a frame."""
+        """Return the numbers of rows and of columns of cubes in a frame of this size."""
         return height // self.cell - self.cube + 1, width // self.cell - self.cube + 1
 
 
@@ -74,14 +77,17 @@ class CubeStream:
         self._layers: Floats | None = None
 
     def remember(self, frames: Pixels, times: Floats) -> None:
-        """Take in the frames of a hop, whole or not."""
+        """Take in the frames of a hop, whether or not the hop is whole."""
         if self._recent:
             frames = np.concatenate([self._recent[0], frames])
             times = np.concatenate([self._recent[1], times])
         self._recent = frames[-self._frames_needed :], times[-self._frames_needed :]
 
     def advance(self) -> Floats | None:
-        """The points of the whole hop just taken in, in raster order; None until a cube is complete."""
+        """Return the points of the whole hop that was just taken in, in raster order.
+
+        The result is None until there have been enough frames for a cube.
+        """
         layers = self._latest_layers(self._frames_per_hop)
         if self._layers is not None and len(layers) < self._layers_needed:
             layers = np.concatenate([self._layers, layers])[-self._layers_needed :]
@@ -89,7 +95,7 @@ class CubeStream:
         return self._points(layers) if len(layers) >= self._descriptor.layers else None
 
     def tail(self) -> Floats:
-        """The points of the last hop's worth of frames, wherever the footage ended."""
+        """Return the points of the last hop's worth of frames, for footage that ends in mid-hop."""
         return self._points(self._latest_layers(self._frames_needed - self._descriptor.lead))
 
     def _latest_layers(self, count: int) -> Floats:
@@ -112,7 +118,7 @@ class CubeStream:
 
 
 def sums_of_squares(cells: Floats, side: int) -> Floats:
-    """The sums over every square of `side` × `side` cells, of (layers, rows, columns, length)."""
+    """Sum cells of shape (layers, rows, columns, length) over every square of `side` cells."""
     if side == 1:
         return cells
     layers, rows, columns, length = cells.shape

@@ -12,12 +12,15 @@ from streamer.descriptors.lbp_kernels import BIN_OF_PATTERN, BINS
 VERSION = 1
 _SIDE, _CELL = 64, 8
 BLOCKS = 7, 4
-"""Rows and columns. With the mirror image added, the right of a face only repeats the left."""
+"""The rows and columns of blocks. Once the mirror image is added, a face's right repeats its left."""
 LENGTH = 4 * BINS + 256
-"""Of a block: binary patterns at two radii, before and after evening the light, and then phase."""
+"""The length of a block's histograms.
+
+They count binary patterns at two radii, before and after the light is evened, and then phase.
+"""
 
 _REACH = 4
-"""The largest radius."""
+"""The largest radius of a pattern, in pixels."""
 _WAVE = np.exp(-2j * np.pi * np.arange(-3, 4) / 7)
 _FLAT, _COSINE, _SINE = np.array([np.ones(7), _WAVE.real, _WAVE.imag], np.float32)
 
@@ -27,7 +30,10 @@ def _padded(plane: Floats) -> Floats:
 
 
 def _phase_responses(grey: Floats) -> Floats:
-    """The four lowest local frequencies (Ojansivu and Heikkilä), whose signs survive blur."""
+    """Filter for the four lowest local frequencies, whose signs survive blur.
+
+    This is the local phase of Ojansivu and Heikkilä.
+    """
     taps = [(_COSINE, _FLAT), (_SINE, _FLAT), (_FLAT, _COSINE), (_FLAT, _SINE)]
     taps += [(_COSINE, _COSINE), (_SINE, _SINE), (_COSINE, _SINE), (_SINE, _COSINE)]
     *straight, cc, ss, cs, sc = (cv2.sepFilter2D(grey, -1, *each) for each in taps)
@@ -36,7 +42,10 @@ def _phase_responses(grey: Floats) -> Floats:
 
 @inlined
 def _binary_pattern(padded: Floats, y: int, x: int, r: int, d: int, side: int) -> Lanes:
-    """A bit for each of eight neighbours, `r` away on the axes and `d` along each on the diagonals."""
+    """Return a pattern with one bit for each of eight neighbours.
+
+    Four lie `r` away on the axes, and four lie on the diagonals, `d` away along each axis.
+    """
     downs, acrosses = (0, -d, -r, -d, 0, d, r, d), (r, d, 0, -d, -r, -d, 0, d)
     y, x = y + _REACH, x + _REACH
     centre, code = load(padded, (y, x)), splat(0, padded)
@@ -48,7 +57,10 @@ def _binary_pattern(padded: Floats, y: int, x: int, r: int, d: int, side: int) -
 
 @inlined
 def _phase_pattern(responses: Floats, y: int, x: int, side: int) -> Lanes:
-    """A mirror swaps the two diagonal frequencies, and negates the horizontal sine."""
+    """Return a pattern with one bit for the sign of each response. A `side` of −1 mirrors it.
+
+    A mirror swaps the two diagonal frequencies, and negates the horizontal sine.
+    """
     planes = (0, 1, 2, 3, 4, 5, 6, 7) if side == 1 else (0, 1, 2, 3, 6, 7, 4, 5)
     code = splat(0, responses)
     for bit in range(8):
@@ -59,7 +71,7 @@ def _phase_pattern(responses: Floats, y: int, x: int, side: int) -> Lanes:
 
 @kernel
 def _cell_counts(smooth: Floats, even: Floats, responses: Floats) -> Floats:
-    """For the face and its mirror image, the histograms of the cells that the blocks cover."""
+    """Count the patterns in each cell that a block covers, for the face and its mirror image."""
     counts = np.zeros((2, BLOCKS[0] + 1, BLOCKS[1] + 1, LENGTH), np.float32)
     codes = np.empty((5, _SIDE), np.uint8)
     for image in range(2):
@@ -81,7 +93,7 @@ def _cell_counts(smooth: Floats, even: Floats, responses: Floats) -> Floats:
 
 
 def face_patterns(crop: Pixels) -> Pixels:
-    """Shape (blocks, LENGTH): root histograms, of the face and of its mirror image together."""
+    """Return the root histograms of a face plus its mirror image, in shape (blocks, LENGTH)."""
     grey = cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY).astype(np.float32)
     smooth, logs = cv2.GaussianBlur(grey, (0, 0), 0.8), np.log(grey + 8)
     even = cv2.GaussianBlur(logs, (0, 0), 0.8) - cv2.GaussianBlur(logs, (0, 0), 3)

@@ -11,7 +11,10 @@ from streamer.compiled.simd import LANES, load, splat, store
 
 @kernel
 def cell_moments(features: Floats, cell: int, out: Floats) -> None:
-    """Σ ooᵀ per cell over features (depth, d, height, stride), as packed lower triangles."""
+    """Write each cell's Σ ooᵀ as a packed lower triangle, where o is one pixel's features.
+
+    The features have shape (depth, d, height, stride).
+    """
     depth, d, _, stride = features.shape
     rows, columns, pairs = out.shape
     strip = np.empty((d, depth * cell, LANES), np.float32)
@@ -41,7 +44,7 @@ def cell_moments(features: Floats, cell: int, out: Floats) -> None:
 
 
 def gaussians(packed: Floats, ridge: float) -> Floats:
-    """Matrices from rows of packed moments, whose last feature is 1."""
+    """Unpack rows of summed moments into matrices of means. The last feature must be 1."""
     d = math.isqrt(2 * packed.shape[1])
     out = np.empty((len(packed), d, d), packed.dtype)
     _unpack(np.ascontiguousarray(packed), float(ridge), out)

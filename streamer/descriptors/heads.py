@@ -9,7 +9,7 @@ from streamer.descriptors.gaussians import cell_moments, gaussians
 
 
 def _offset_gaussians() -> list[tuple[Floats, Floats]]:
-    """Taps across and down: two Gaussians, differenced once or twice along either axis."""
+    """Return filter taps across and down, for two Gaussians differenced once or twice each way."""
     bank = []
     for sigma in 0.5, 1.0:
         smooth = taps = cv2.getGaussianKernel(9, sigma).ravel()
@@ -25,9 +25,10 @@ _CONTRAST, _FAINT = 20.0, 2.0
 
 
 def head_features(crop: Pixels) -> Floats:
-    """L, a, b; the gradient's strength and angle; eight offset Gaussians of L; and a plane of ones.
+    """Return fourteen planes of features.
 
-    L is given a standard contrast, so that a dim face has the features of a bright one.
+    They are L, a and b, the gradient's strength and angle, eight offset Gaussians of L, and ones. L
+    is given a standard contrast, so that a dim face has the features of a bright one.
     """
     lab = cv2.cvtColor(crop, cv2.COLOR_BGR2Lab)
     means, spreads = (each.astype(np.float32) for each in cv2.meanStdDev(lab))
@@ -46,7 +47,10 @@ def head_features(crop: Pixels) -> Floats:
 
 
 def head_covariances(crops: list[Pixels], cell: int, block: int, ridge: float) -> Floats:
-    """Shape (crops, rows, columns, 14, 14), for blocks of `block` × `block` cells at every cell."""
+    """Return a matrix for each block of each crop, in shape (crops, rows, columns, 14, 14).
+
+    A block is `block` × `block` cells, and one starts at every cell.
+    """
     cells = len(crops[0]) // cell
     sums = np.empty((len(crops), cells, cells, 14 * 15 // 2), np.float32)
     for crop, out in zip(crops, sums, strict=True):

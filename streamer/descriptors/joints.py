@@ -14,12 +14,15 @@ _TIME_WEIGHT = 3.0
 
 
 def _balanced(block: Floats) -> Floats:
-    """Of unit variance on average, so that neither units nor body size matter."""
+    """Scale features to a mean variance of 1, so that neither units nor body size matter."""
     return block / (np.sqrt(block.var(axis=0).mean()) + 1e-9 * np.abs(block).max() or 1)
 
 
 def joint_sample(joints: Floats, features: tuple[JointFeature, ...], smoothing: float) -> Floats:
-    """From (frames, joints, 3) to (features, frames). `smoothing` is a Gaussian's σ in frames."""
+    """Turn joints of shape (frames, joints, 3) into a sample of shape (features, frames).
+
+    The joints are first smoothed by a Gaussian whose σ is `smoothing` frames.
+    """
 
     if len(joints) < 3:
         joints = joints[np.minimum(np.arange(3), len(joints) - 1)]

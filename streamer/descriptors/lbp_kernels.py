@@ -13,7 +13,7 @@ DIAGONAL = math.sqrt(0.5)
 
 
 def _uniform_bins() -> Pixels:
-    """A bin for each of the 58 patterns with at most two transitions, and one for the rest."""
+    """Give a bin to each of the 58 patterns with at most two transitions, and one to the rest."""
     uniform = np.array(
         [(code ^ (code >> 1 | code << 7 & 255)).bit_count() <= 2 for code in range(256)]
     )
@@ -30,7 +30,7 @@ def _between(start: Lanes, end: Lanes, fraction: float) -> Lanes:
 
 @inlined
 def _bits(threshold: Lanes, lowest: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
-    """The bits of four neighbours a quarter turn apart."""
+    """Return the pattern's bits for four neighbours that lie a quarter turn apart."""
     zero = threshold - threshold
     first_half = where(a >= threshold, zero + lowest, 0) + where(
         b >= threshold, zero + 4 * lowest, 0
@@ -43,7 +43,7 @@ def _bits(threshold: Lanes, lowest: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes)
 
 @inlined
 def _diagonals(frames: Floats, t: int, y: int, x: int, dy: int, dx: int) -> tuple[Lanes, Lanes]:
-    """The values at 1/√2 of a step ahead of and behind a pixel."""
+    """Interpolate the values at 1/√2 of a step ahead of a pixel and behind it."""
     centre = load(frames, (t, y, x))
     return (
         _between(centre, load(frames, (t, y + dy, x + dx)), DIAGONAL),

@@ -16,17 +16,17 @@ _HEIGHTS_ON_CIRCLE = np.array([-1, -DIAGONAL, 0, DIAGONAL, 1])
 
 
 class LbpTop(CubeDescriptor, frozen=True, kw_only=True, tag="lbp-top"):
-    """The span of a cube's histograms, one per layer: a basis of shape (177, layers)."""
+    """Describes a cube by the span of its layers' histograms: a basis of shape (177, layers)."""
 
     version = 1
     space = Subspaces
 
     radius: Count = 1
-    """In frames. In space the radius is one pixel."""
+    """The radius of the pattern in time, in frames. In space the radius is one pixel."""
     tolerance: Annotated[float, msgspec.Meta(ge=0, le=255)] = 1.5
     """A neighbour this much darker still counts as equal, so that codec noise is not texture."""
     root: bool = True
-    """Use square roots of the histograms, which gives the rare patterns a say."""
+    """Whether to take square roots of the histograms, which gives rare patterns more weight."""
 
     def __post_init__(self) -> None:
         if self.layers > BINS:

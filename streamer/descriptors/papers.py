@@ -41,14 +41,14 @@ def _head_features(frame: Pixels) -> list[Floats]:
 
 
 class PlainCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="plain-covariance"):
-    """The sample covariance of five intensity features or thirteen head features, and no more."""
+    """Describes a cube by the sample covariance of five intensity or thirteen head features."""
 
     version = 1
     space = SPDMatrices
 
     features: Literal["intensity", "head"]
     floor: Annotated[float, msgspec.Meta(ge=1e-6, le=1e6)] = 1e-4
-    """The least eigenvalue."""
+    """Eigenvalues below this are raised to it."""
 
     @property
     def lead(self) -> int:
@@ -94,7 +94,10 @@ class PlainCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="plain-cova
 
 
 class BlockLbp(LbpTop, frozen=True, kw_only=True, tag="block-lbp"):
-    """The span of `layers` successive faces, each being its cells' LBP histograms end to end."""
+    """Describes `layers` successive faces by the span of their vectors.
+
+    A face's vector is the LBP histograms of its cells, joined end to end.
+    """
 
     def grid(self, width: int, height: int) -> tuple[int, int]:
         return (int(min(width, height) >= self.cell and self.cube == 1),) * 2

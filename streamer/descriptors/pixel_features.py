@@ -21,12 +21,12 @@ _BLUR /= _BLUR.sum()
 _GREY_NOISE = 1.0
 _FLOW_NOISE = 0.02
 _FLOW_DAMPING = 2.0
-"""Added to the structure tensor, so that flat regions have no flow instead of any."""
+"""This is added to the structure tensor, so that a flat region has zero flow and not a random one."""
 
 
 @inlined
 def _local_means(plane: Floats, width: int, means: Floats) -> None:
-    """A Gaussian blur with mirrored borders."""
+    """Blur with a Gaussian, mirroring the picture at its borders."""
     height, reach = len(plane), len(_BLUR) // 2
     line = np.zeros(plane.shape[1] + 2 * reach, np.float32)
     rows, columns = np.empty(height + 2 * reach, np.intp), np.empty(width + 2 * reach, np.intp)
@@ -73,7 +73,7 @@ def even_contrast(grey: Pixels, out: Floats) -> None:
 
 @inlined
 def _compressed(value: Lanes, noise: float) -> Lanes:
-    """A signed square root that is linear within the noise, which a true root would magnify."""
+    """Take a signed square root that is linear within the noise, which a true root would magnify."""
     return value / sqrt(absolute(value) + noise)
 
 
@@ -108,7 +108,7 @@ def _gradient(planes: Floats, plane: int, y: int, x: int) -> tuple[Lanes, Lanes]
 
 @inlined
 def _smoothed(planes: Floats, plane: int, y: int, x: int, dy: int, dx: int) -> Lanes:
-    """The five-tap binomial mean along one axis."""
+    """Return the five-tap binomial mean along one axis."""
     near = load(planes, (plane, y - dy, x - dx)) + load(planes, (plane, y + dy, x + dx))
     far = load(planes, (plane, y - 2 * dy, x - 2 * dx)) + load(
         planes, (plane, y + 2 * dy, x + 2 * dx)
@@ -118,7 +118,7 @@ def _smoothed(planes: Floats, plane: int, y: int, x: int, dy: int, dx: int) -> L
 
 @kernel
 def appearance(frame: Pixels, out: Floats) -> None:
-    """Colour, the gradient, its strength in four directions, and curvature along both axes."""
+    """Write the colour, the gradient, its strength in four directions, and both curvatures."""
     _, height, width = frame.shape
     planes = np.zeros((3, height + 2 * _BORDER, out.shape[2] + 2 * _BORDER), np.float32)
     for plane in range(3):
@@ -154,7 +154,7 @@ def appearance(frame: Pixels, out: Floats) -> None:
 
 @inlined
 def _flow(grey: Floats, width: int, flow: Floats) -> None:
-    """Lucas–Kanade flow from the planes (mean of two frames, their difference)."""
+    """Compute Lucas–Kanade flow from two planes: the mean of two frames, and their difference."""
     bottom, right = grey.shape[1] - _BORDER, _BORDER + width
     products = np.zeros((5, grey.shape[1], grey.shape[2]), np.float32)
     rows = np.zeros((5, 1, grey.shape[2] + LANES), np.float32)
@@ -184,7 +184,7 @@ def _flow(grey: Floats, width: int, flow: Floats) -> None:
 
 @kernel
 def motion(earlier: Floats, later: Floats, width: int, seconds: float, out: Floats) -> None:
-    """Change, flow, the flow's derivatives (motion boundaries) and the edges that carry them."""
+    """Write the change, the flow, its derivatives (motion boundaries) and the edge strength."""
     height = len(later)
     planes = np.zeros((4, height + 2 * _BORDER, out.shape[2] + 2 * _BORDER), np.float32)
     grey, flow = planes[:2], planes[2:]

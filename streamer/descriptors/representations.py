@@ -1,4 +1,4 @@
-"""A whole sample, d features by n observations, as one SPD matrix."""
+"""Representations, which turn a sample of d features by n observations into one SPD matrix."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -13,23 +13,29 @@ from streamer.descriptors.sice import sparse_inverse
 from streamer.geometry import symmetric
 
 RIDGES = 1e-3, 1e-2, 0.1, 1.0, 10.0
-"""What cross-validation chooses from."""
+"""Cross-validation chooses among these ridges."""
 
 
 class Representation(
     msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forbid_unknown_fields=True
 ):
-    """`ridge` is relative: it is added to a matrix that has been scaled to a mean diagonal of 1."""
+    """A way to make an SPD matrix of a sample.
+
+    The `ridge` is relative: it is added after the matrix is scaled to a mean diagonal of 1.
+    """
 
     @abstractmethod
     def _raw(self, samples: Floats) -> Floats: ...
 
     def matrices(self, samples: Floats, ridge: float) -> Floats:
-        """From samples of one shape, (count, d, n)."""
+        """Turn samples of shape (count, d, n) into matrices of shape (count, d, d)."""
         return self._unit(samples, ridge)
 
     def logarithms(self, sample: Floats, ridges: Sequence[float]) -> Floats:
-        """svec log of the matrix at each ridge, in single precision. A ridge moves no eigenvector."""
+        """Return svec of the matrix's logarithm for each ridge, in single precision.
+
+        A ridge moves no eigenvector, so one decomposition serves all of them.
+        """
         values, vectors = self._spectrum(sample)
         vectors, r = vectors.astype(np.float32), np.array(ridges)[:, None]
         logs = (vectors * np.log1p(values / r).astype(np.float32)[:, None]) @ vectors.T
@@ -37,7 +43,7 @@ class Representation(
         return symmetric.svec(logs)
 
     def _spectrum(self, sample: Floats) -> tuple[Floats, Floats]:
-        """Of the matrix with no ridge. Eigenvalues of zero may be left out."""
+        """Return the eigenvalues and eigenvectors with no ridge. Those of zero may be left out."""
         values, vectors = np.linalg.eigh(self._unit(sample[None])[0])
         return np.maximum(values, 0), vectors
 
@@ -47,7 +53,7 @@ class Representation(
 
 @kernel
 def _scaled(matrices: Floats, ridge: float) -> Floats:
-    """To a mean diagonal of 1, plus the ridge, and exactly symmetric. In place."""
+    """Scale to a mean diagonal of 1, add the ridge, and make exactly symmetric, all in place."""
     count, d, _ = matrices.shape
     for number in range(count):
         matrix, trace = matrices[number], 0.0
@@ -104,7 +110,7 @@ class InverseCovariance(Covariance, frozen=True, tag="inverse-cov"):
 
 
 class Sice(Covariance, frozen=True, tag="sice"):
-    """Here the ridge is the ℓ1 penalty λ, which acts as one on the diagonal."""
+    """The sparse inverse covariance. Its ℓ1 penalty λ is the `ridge`, and acts as one on the diagonal."""
 
     tolerance: Annotated[float, msgspec.Meta(gt=0, le=0.1)] = 1e-6
 
@@ -131,7 +137,7 @@ class _Kernel(Representation, frozen=True):
 
 class RbfKernel(_Kernel, frozen=True, tag="rbf"):
     width: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 1.0
-    """σ, in mean distances between the features."""
+    """The kernel's σ is this many times the mean distance between the features."""
 
     def _raw(self, samples: Floats) -> Floats:
         products = self._products(samples if self.standardise else _centred(samples.mT).mT)

@@ -19,7 +19,10 @@ class DeepFeatures(
     tag_field="kind",
     forbid_unknown_fields=True,
 ):
-    """An output of the recipe's network: each frame's vector, or the span of several frames'."""
+    """Describes frames by an output of the recipe's network.
+
+    A point is one frame's vector, or the span of the vectors of several frames.
+    """
 
     version: ClassVar[int] = 1
     stride: ClassVar[int] = 1

@@ -10,10 +10,11 @@ _MOST_SWEEPS, _MOST_PASSES = 500, 500
 
 @kernel
 def sparse_inverse(covariance: Floats, penalty: float, tolerance: float) -> Floats:
-    """The graphical lasso: each column of S⁻¹ in turn is a lasso, started from its last solution.
+    """Find S by the graphical lasso.
 
-    It ends when S⁻¹ moves by less than `tolerance`·λ. The lassos are solved only as finely as the
-    last sweep's movement deserves.
+    Each column of S⁻¹ in turn is a lasso problem, which starts from its previous solution. It ends
+    when S⁻¹ moves by less than `tolerance`·λ. The lassos are solved only as finely as the last
+    sweep's movement deserves.
     """
     d = len(covariance)
     inverse = covariance.copy()

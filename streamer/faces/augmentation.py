@@ -7,7 +7,7 @@ from streamer.arrays import Pixels
 
 
 def degraded(crop: Pixels, rng: np.random.Generator) -> Pixels:
-    """Moved a little, relit, and at random made grey, dim, small, noisy and compressed."""
+    """Return a copy that is moved, relit, and at random made grey, dim, small, noisy and compressed."""
     side = len(crop)
     warp = cv2.getRotationMatrix2D((side / 2, side / 2), rng.normal(0, 4), rng.uniform(0.92, 1.1))
     warp[:, 2] = warp[:, 2] + rng.normal(0, 0.025 * side, 2)

@@ -7,7 +7,7 @@ from streamer.arrays import Floats, Pixels
 from streamer.faces.detection import Face
 
 SIDE = 64
-"""Of every crop, in pixels."""
+"""The side of every crop, in pixels."""
 
 _HEAD_PER_FACE = 1.2
 _ALIGNED_LANDMARKS = SIDE * np.array(
@@ -17,7 +17,7 @@ _LEAST_SIZE, _MOST_TURN, _LEAST_SHARPNESS = 40, 0.35, 0.2
 
 
 def _cut(picture: Pixels, origin: Floats, step: complex, side: int) -> Pixels:
-    """The crop whose pixel (x, y) is at origin + step·(x + iy) in the picture."""
+    """Cut out the square whose pixel (x, y) is at origin + step·(x + iy) in the picture."""
     finer = max(round(abs(step)), 1)  # sampled finely and then averaged, so that nothing aliases
     step /= finer
     corner = complex(*origin) - step * (1 + 1j) * (finer - 1) / 2
@@ -34,13 +34,13 @@ def resized(picture: Pixels, side: int = SIDE) -> Pixels:
 
 
 def head(picture: Pixels, face: Face, side: int = SIDE) -> Pixels:
-    """A square around the face, with its outline."""
+    """Cut out a square around the face that takes in the outline of the head."""
     step = _HEAD_PER_FACE * face.size / side
     return _cut(picture, face.centre - step * (side - 1) / 2, step, side)
 
 
 def aligned(picture: Pixels, face: Face, side: int = SIDE, margin: float = 0) -> Pixels:
-    """From brow to lip, turned and scaled so that the landmarks lie where they do in every crop."""
+    """Cut out the face from brow to lip, turned and scaled to put its landmarks in fixed places."""
     places = (_ALIGNED_LANDMARKS / SIDE + margin) / (1 + 2 * margin) * side
     wanted, found = (points @ np.array([1, 1j]) for points in (places, face.landmarks))
     centred = wanted - wanted.mean()
@@ -50,14 +50,17 @@ def aligned(picture: Pixels, face: Face, side: int = SIDE, margin: float = 0) ->
 
 
 def turn(face: Face) -> float:
-    """How far the nose lies beside the middle of eyes and mouth, in distances between the eyes."""
+    """Measure how far the nose lies to one side of the middle of the eyes and mouth.
+
+    The unit is the distance between the eyes.
+    """
     left_eye, right_eye, nose, *mouth = face.landmarks
     across, middle = right_eye - left_eye, (left_eye + right_eye + sum(mouth)) / 4
     return float(abs((nose - middle) @ across) / max(across @ across, 1e-6))
 
 
 def sharpness(crop: Pixels) -> float:
-    """Fine detail as a share of coarse detail, which light and contrast do not change."""
+    """Measure fine detail as a share of coarse detail, which light and contrast do not change."""
     grey = cv2.cvtColor(resized(crop), cv2.COLOR_BGR2GRAY).astype(np.float32)
     fine, middle, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (0.7, 1.5, 5))
     detail, shape = (cv2.meanStdDev(band)[1].item() for band in (fine - middle, middle - coarse))
@@ -65,7 +68,7 @@ def sharpness(crop: Pixels) -> float:
 
 
 def flaw(crop: Pixels, face: Face | None) -> str | None:
-    """Why an aligned crop should not be given a name, if it should not."""
+    """Return the reason why an aligned crop should not be given a name, or None if it may be."""
     if face and face.size < _LEAST_SIZE:
         return "too small"
     if face and turn(face) > _MOST_TURN:

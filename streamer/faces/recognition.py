@@ -11,9 +11,9 @@ from streamer.faces.signatures import Embedding, Signature
 
 _RIDGE = 0.05
 _RUNNER_UP = 0.5
-"""A name must lead by this share of the next best output too."""
+"""This share of the second-best output is taken from the best before it is compared with the limit."""
 _PEOPLE, _LIMITS = (1, 3, 10, 30, 55, 500), (0.751, 0.447, 0.339, 0.255, 0.227, 0.12)
-"""What 97% of strangers stay under, by the size of the gallery.
+"""For a gallery of so many people, 97% of strangers have a lead below this limit.
 
 `benchmarks faces.limits` measures all but the last, which continues their power law.
 """
@@ -25,20 +25,23 @@ _ENOUGH_PEOPLE = 10
 
 
 def leads(outputs: Floats) -> Floats:
-    """For each row, how convincing its top output is."""
+    """Return each row's top output less a share of its second, which says how convincing it is."""
     ranked = np.sort(np.pad(outputs, ((0, 0), (1, 0))), axis=1)
     return ranked[:, -1] - _RUNNER_UP * np.maximum(ranked[:, -2], 0)  # type: ignore[no-any-return]
 
 
 class Recogniser(msgspec.Struct, frozen=True):
-    """Ridge regression that gives 1 for a person's faces, and 0 for the others' and the cohort's."""
+    """Ridge regression that gives 1 for a person's faces, and 0 for everyone else's.
+
+    Everyone else includes the cohort, who are people that are in no gallery.
+    """
 
     weights: Floats
     limit: float
 
     @classmethod
     def fit(cls, signature: Signature, people: list[Floats]) -> Self:
-        """`people` holds each person's templates."""
+        """Fit a gallery, given one array of templates for each person."""
         if not people:
             return cls(np.zeros((0, signature.codes([signature.cohort[:1]]).size), np.float32), 1.0)
         most = _rows_each([len(templates) for templates in people])
@@ -64,7 +67,10 @@ class Recogniser(msgspec.Struct, frozen=True):
         return cls(duals.T.astype(np.float32) @ codes, limit)
 
     def judge(self, codes: Floats) -> list[tuple[Floats, bool]]:
-        """A score for each person, of which a stranger takes the rest, and whether to give a name."""
+        """Return, for each code, a score for each person and whether to give a name.
+
+        What the scores lack of 1 is the score of a stranger.
+        """
         outputs = (codes @ self.weights.T).astype(np.float64)
         if not outputs.size:
             return [(row, False) for row in outputs]
@@ -76,13 +82,13 @@ class Recogniser(msgspec.Struct, frozen=True):
 
 
 def _rows_each(counts: list[int]) -> int:
-    """The most rows that one person may have, for all together to stay within the bound."""
+    """Return the most rows that one person may have, if all together are to stay within the bound."""
     fitting = (n for n in range(max(counts), 0, -1) if np.minimum(counts, n).sum() <= _MOST_ROWS)
     return next(fitting, 1)
 
 
 def _rows(signature: Signature, templates: Floats, most: int) -> tuple[Floats, Integers]:
-    """The templates' codes, with like ones merged until there are few enough, and how many each holds.
+    """Return the templates' codes as at most `most` rows, and the number of codes in each row.
 
     A row of Σcode/√k with a target of √k stands for k rows, but for their spread about their mean.
     """
@@ -99,7 +105,7 @@ def _rows(signature: Signature, templates: Floats, most: int) -> tuple[Floats, I
 def _stranger_leads(
     gram: Floats, inverse: Floats, duals: Floats, owners: Integers, sizes: Integers
 ) -> Floats:
-    """The leads of each person's faces, in sets, under the fit to everyone else."""
+    """Return the leads that sets of each person's faces get from a fit that leaves that person out."""
     found = []
     for person in range(duals.shape[1]):
         own = np.flatnonzero(owners == person)

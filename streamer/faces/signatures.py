@@ -23,14 +23,14 @@ from streamer.userfiles import Blob, file_errors
 _RANK, _ATOMS = 3, 2
 _SUBSPACE_SHARE = 0.15
 _APART = np.arange(BLOCKS[0] * BLOCKS[1]).reshape(BLOCKS)[::2, 1::2].ravel()
-"""The blocks that do not overlap."""
+"""These are the indices of a set of blocks that do not overlap."""
 
 
 def block_subspaces(sets: Sequence[Pixels]) -> Subspaces:
-    """For each set and block, the leading directions of the faces' binary patterns.
+    """Return the leading directions of the faces' binary patterns, for each set and block.
 
-    Where the faces span too few, the other columns are zero, which projection R-VLAD treats as
-    the lower rank that it is.
+    Where the faces span too few, the other columns are zero, which projection R-VLAD treats as the
+    lower rank that it is.
     """
     padded = np.zeros((len(sets), len(_APART), max(map(len, sets)), BINS), np.float32)
     for blocks, templates in zip(padded, sets, strict=True):
@@ -45,7 +45,7 @@ def block_subspaces(sets: Sequence[Pixels]) -> Subspaces:
 
 
 class Patterns(msgspec.Struct, frozen=True, dict=True, tag="patterns"):
-    """The mean of a set's block patterns, fused with R-VLAD of its blocks' subspaces."""
+    """Codes a set of faces by its mean block patterns, joined to R-VLAD of its blocks' subspaces."""
 
     cohort: Pixels
     """Templates of people who are in no gallery."""
@@ -63,7 +63,7 @@ class Patterns(msgspec.Struct, frozen=True, dict=True, tag="patterns"):
         return face_patterns(resized(crop))
 
     def codes(self, sets: Sequence[Pixels]) -> Floats:
-        """A row for each set of templates."""
+        """Return one code for each set of templates, as rows."""
         flat_centre, span_centre = self._centres
         codes = np.empty((len(sets), flat_centre.size + span_centre.size), np.float32)
         spans = unit(self._span_codes(sets) - span_centre)
@@ -89,7 +89,10 @@ class Patterns(msgspec.Struct, frozen=True, dict=True, tag="patterns"):
 
 
 class Embedding(msgspec.Struct, frozen=True, dict=True, tag="embedding"):
-    """A user's network: RGB in [−1, 1], framed as ArcFace frames faces, to one vector."""
+    """Codes a set of faces with the user's own network.
+
+    The network takes RGB in [−1, 1], framed as ArcFace frames faces, and gives one vector.
+    """
 
     graph: Blob
     side: int

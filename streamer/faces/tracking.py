@@ -14,11 +14,17 @@ from streamer.faces.detection import Face
 
 _LONGEST_OCCLUSION = 1.6
 _MOST_TRAVEL, _MOST_GROWTH = 1.75, 1.6
-"""Between sightings, in face sizes; a face that was hidden may travel one more each second."""
+"""A face may travel this many of its sizes, and grow by this factor, between two sightings.
+
+A face that was hidden may travel one more size for each second.
+"""
 
 
 class _Look(NamedTuple):
-    """Movement spoils a picture's layout, and exposure its colours. Only a cut spoils both."""
+    """The coarse layout and the colours of a picture.
+
+    Movement changes the layout, and exposure changes the colours. Only a cut changes both.
+    """
 
     layout: Floats
     colours: Floats
@@ -32,7 +38,7 @@ class _Look(NamedTuple):
 
 
 def _likeness(left: list[_Look], right: list[_Look]) -> Floats:
-    """For every pair. Above 0.5 it is the same thing a moment later."""
+    """Compare every pair of looks. A result above 0.5 means the same thing a moment later."""
     layout, colours = (
         np.array(ours) @ np.array(theirs).T
         for ours, theirs in zip(zip(*left, strict=True), zip(*right, strict=True), strict=True)
@@ -57,7 +63,7 @@ class _Track:
 
 
 def _mismatches(tracks: list[_Track], faces: list[Face], looks: list[_Look], time: float) -> Floats:
-    """How badly each face would continue each track; infinite where it cannot."""
+    """Return how badly each face would continue each track, or infinity where it cannot."""
     centres, sizes = np.array([f.centre for f in faces]), np.array([f.size for f in faces])
     last_centres = np.array([track.face.centre for track in tracks])[:, None]
     last_sizes = np.array([track.face.size for track in tracks])[:, None]
@@ -84,7 +90,7 @@ class Tracker:
         self._shot: _Look | None = None
 
     def update(self, picture: Pixels, faces: list[Face], time: float) -> list[int]:
-        """The track of each face."""
+        """Take in the faces of the next picture, and return the number of each one's track."""
         before = self._shot
         self._shot = _Look.of(
             cv2.resize(picture, (128, 96), interpolation=cv2.INTER_NEAREST), (16, 12)

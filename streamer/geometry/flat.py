@@ -59,7 +59,7 @@ class Euclid(FlatMetric[Points]):
 
 @kernel
 def _offsets(rows: Floats, centre: Floats) -> tuple[Floats, Floats]:
-    """With their squared lengths."""
+    """Return the rows' offsets from the centre, and the squared lengths of those offsets."""
     offsets, lengths = np.empty(rows.shape, rows.dtype), np.empty(len(rows), rows.dtype)
     for row in range(len(rows)):
         squared = rows.dtype.type(0)
@@ -72,7 +72,7 @@ def _offsets(rows: Floats, centre: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def squared_from_products(products: Floats, row_lengths: Floats, column_lengths: Floats) -> Floats:
-    """‖x − y‖² from each ⟨x, y⟩ and the squared lengths, in place."""
+    """Turn each product ⟨x, y⟩ into ‖x − y‖², in place, given the squared lengths of x and y."""
     for row in range(len(products)):
         for column in range(len(column_lengths)):
             product = products[row, column]

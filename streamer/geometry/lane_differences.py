@@ -23,7 +23,7 @@ AIRM, STEIN, JEFFREY = range(3)
 
 @inlined
 def _whiten(whitener: Lanes, matrix: Lanes, triangular: bool, row: Lanes, out: Lanes) -> None:
-    """The lower triangle of TXTᵀ. A lower-triangular T takes a third of the work."""
+    """Compute the lower triangle of TXTᵀ. A lower-triangular T takes a third of the work."""
     d = len(out)
     for i in range(d):
         reach = i + 1 if triangular else d
@@ -41,7 +41,7 @@ def _whiten(whitener: Lanes, matrix: Lanes, triangular: bool, row: Lanes, out: L
 
 @inlined
 def _direction(w: Lanes, work: Lanes, metric: int, epsilon: float) -> Lanes:
-    """Replace a whitened matrix by the direction towards it, and give its δ² (0 for airm)."""
+    """Replace a whitened matrix by the direction towards it, and return its δ² (0 for airm)."""
     d, squared = len(w), splat(0, w)
     if metric == AIRM:
         take_logarithm(w, work, epsilon)
@@ -73,7 +73,10 @@ def differences(
     metric: int,
     epsilon: float,
 ) -> Floats:
-    """svec ψ from each of the points that whiteners[bases] whiten to matrices[targets]."""
+    """Return svec of the difference vector ψ from each base point to matrices[targets].
+
+    The base points are given by the matrices that whiten them, whiteners[bases].
+    """
     n, d = len(bases), matrices.shape[1]
     out = np.empty((n, d * (d + 1) // 2), matrices.dtype)
     blocks = np.empty((3, d, d, LANES), matrices.dtype)

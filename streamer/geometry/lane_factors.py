@@ -41,7 +41,7 @@ def deinterleave(block: Floats, first: int, matrices: Floats) -> None:
 
 @inlined
 def factorise(a: Lanes, scaled_row: Lanes) -> None:
-    """A = LΔLᵀ in place: L below the diagonal and 1/Δ on it."""
+    """Factorise A = LΔLᵀ in place, leaving L below the diagonal and 1/Δ on it."""
     d = len(a)
     for i in range(d):
         pivot = a[i, i]
@@ -57,7 +57,7 @@ def factorise(a: Lanes, scaled_row: Lanes) -> None:
 
 @inlined
 def log_determinant(factors: Lanes) -> Lanes:
-    """NaN where a pivot shows that the matrix was not positive definite."""
+    """Return logdet A from its factors, or NaN where A was not positive definite."""
     product, exponents, poison = splat(1, factors), splat(0, factors), splat(0, factors)
     for i in range(len(factors)):
         reciprocal = factors[i, i]
@@ -69,7 +69,7 @@ def log_determinant(factors: Lanes) -> Lanes:
 
 @kernel
 def asymmetries(matrices: Floats) -> Floats:
-    """Σ|A − Aᵀ| as a share of Σ|A|; NaN where a matrix is not finite."""
+    """Return Σ|A − Aᵀ| as a share of Σ|A| for each matrix, or NaN where it is not finite."""
     n, d, _ = matrices.shape
     out = np.empty(n)
     for m in range(n):
@@ -84,7 +84,7 @@ def asymmetries(matrices: Floats) -> Floats:
 
 @kernel
 def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
-    """logdet(Aᵢ + Bⱼ) for every pair, shape (n, k)."""
+    """Return logdet(Aᵢ + Bⱼ) for every pair, in shape (n, k)."""
     n, d, _ = left.shape
     out = np.empty((n, len(right)), left.dtype)
     block = np.empty((d, d, LANES), left.dtype)
@@ -129,7 +129,7 @@ def lowered_log_determinants(matrices: Floats, margin: float, least_share: float
 
 @inlined
 def invert(a: Lanes, column: Lanes) -> None:
-    """Factors become the inverse, each column following from those to its right (Takahashi)."""
+    """Turn factors into the inverse in place. Each column follows from those right of it (Takahashi)."""
     d = len(a)
     for j in range(d - 1, -1, -1):
         for i in range(j + 1, d):
@@ -158,7 +158,7 @@ def inverses(matrices: Floats) -> Floats:
 
 @kernel
 def cholesky_factors(matrices: Floats, inverted: bool) -> Floats:
-    """The lower-triangular L of A = LLᵀ, or its inverse."""
+    """Return the lower-triangular L of A = LLᵀ for each matrix, or the inverse of L."""
     n, d, _ = matrices.shape
     out = np.zeros((n, d, d), matrices.dtype)
     block = np.empty((d, d, LANES), matrices.dtype)
@@ -185,7 +185,7 @@ def cholesky_factors(matrices: Floats, inverted: bool) -> Floats:
 
 @kernel
 def inverse_row_sums(matrices: Floats) -> Floats:
-    """The y of Ay = 1."""
+    """Solve Ay = 1 for each matrix A."""
     n, d, _ = matrices.shape
     out = np.empty((n, d), matrices.dtype)
     block, results = np.empty((d, d, LANES), matrices.dtype), np.empty((d, LANES), matrices.dtype)

@@ -22,7 +22,10 @@ _MOST_QL_STEPS = 40
 
 @inlined
 def _tridiagonalise(a: Lanes, diagonal: Lanes, beside: Lanes) -> None:
-    """Householder reduction. Row i of `a` is left holding its reflector u, with uᵀu = 2 or 0."""
+    """Reduce a matrix to tridiagonal form by Householder reflections.
+
+    Row i of `a` is left holding its reflector u, with uᵀu = 2 or 0.
+    """
     d, zero = len(a), splat(0, a)
     update = diagonal  # entries below i are free until their turn
     beside[d - 1] = zero
@@ -72,7 +75,7 @@ def _multiply_reflectors(a: Lanes, vectors: Lanes) -> None:
 
 @inlined
 def _ql_step(diagonal: Lanes, beside: Lanes, top: int, vectors: Lanes) -> None:
-    """One QL step on rows `top` and below, with Wilkinson's shift.
+    """Take one QL step on rows `top` and below, with Wilkinson's shift.
 
     The shift is explicit: an implicit one would be lost in any lane whose matrix has split.
     """
@@ -103,7 +106,7 @@ def _ql_step(diagonal: Lanes, beside: Lanes, top: int, vectors: Lanes) -> None:
 
 @inlined
 def _diagonalise(a: Lanes, values: Lanes, beside: Lanes, vectors: Lanes, epsilon: float) -> None:
-    """Unsorted eigenvalues, and eigenvectors as the rows of `vectors` unless that is empty."""
+    """Write the unsorted eigenvalues, and the eigenvectors as rows unless `vectors` is empty."""
     d, largest = len(a), splat(0, a)
     for i in range(d):
         largest = where(a[i, i] > largest, a[i, i], largest)
@@ -129,7 +132,10 @@ def _diagonalise(a: Lanes, values: Lanes, beside: Lanes, vectors: Lanes, epsilon
 
 @inlined
 def take_logarithm(a: Lanes, work: Lanes, epsilon: float) -> None:
-    """In place. Eigenvalues below `epsilon` of the largest are rounding, and are raised."""
+    """Replace a matrix by its logarithm.
+
+    Eigenvalues below `epsilon` of the largest are only rounding, and are raised to that level.
+    """
     d = len(a)
     vectors, values, spare = work[:d], work[d], work[d + 1]
     _diagonalise(a, values, spare, vectors, epsilon)
@@ -165,7 +171,10 @@ def logarithms(matrices: Floats, epsilon: float) -> Floats:
 def whitened_eigenvalues(
     factors: Floats, whiteners: Floats, left: Integers, right: Integers, epsilon: float
 ) -> Floats:
-    """Unsorted eigenvalues of (TL)(TL)ᵀ, for triangular L = factors[left], T = whiteners[right]."""
+    """Return the unsorted eigenvalues of (TL)(TL)ᵀ for each pair.
+
+    L = factors[left] and T = whiteners[right] are both triangular.
+    """
     n, d = len(left), factors.shape[1]
     out = np.empty((n, d), factors.dtype)
     blocks = np.empty((3, d, d, LANES), factors.dtype)
@@ -199,7 +208,7 @@ def whitened_eigenvalues(
 
 @kernel
 def squared_logs(eigenvalues: Floats, epsilon: float, least_share: float) -> Floats:
-    """Σ log² λ of each row; 0 where the least is below `least_share` of the largest."""
+    """Return Σ log² λ of each row, or 0 where the least λ is below `least_share` of the largest."""
     out = np.zeros(len(eigenvalues), eigenvalues.dtype)
     for row in range(len(eigenvalues)):
         least = largest = eigenvalues[row, 0]

@@ -34,19 +34,22 @@ class Points:
         return type(self)(self.array[index])
 
     def spans(self, bytes_each: int = 0) -> Iterator[slice]:
-        """Stretches small enough to stay in the cache, with `bytes_each` derived from each point."""
+        """Yield slices of the stack that are small enough to stay in the cache.
+
+        `bytes_each` is the size of what the caller will derive from each point.
+        """
         least = 512 if self.array.ndim == 2 else 64  # a matrix product pays only over many rows
         step = max(least, _CHUNK_BYTES // max(self.array[:1].nbytes, bytes_each) // 16 * 16)
         return (slice(first, first + step) for first in range(0, len(self), step))
 
     @property
     def vectors(self) -> Floats:
-        """A flat stand-in for each point, for statistics that need no metric."""
+        """One vector that stands in for each point, for statistics that need no metric."""
         return self.array
 
     @property
     def coordinates(self) -> Floats:
-        """Rows between which this space's flat metric is Euclidean."""
+        """One row for each point, such that this space's flat metric is Euclidean between rows."""
         return self.array
 
     @cached_property
@@ -66,7 +69,7 @@ class Points:
         return type(self)(self.array.astype(np.float64, copy=False))
 
     def in_public_order(self, tangents: Floats) -> Floats:
-        """Rows made of whole tangent vectors, laid out as the library documents them."""
+        """Rearrange rows that are made of whole tangent vectors into the documented order."""
         return tangents
 
     @property
@@ -97,7 +100,7 @@ class Points:
         return cls(values)
 
     def checked(self, name: str, span: slice = slice(0, None)) -> Self:
-        """The points of `span` in float64, once they have been found to be of this space."""
+        """Return the points of `span` in float64, or raise ValueError if one is not of this space."""
         points = type(self)(np.require(self.array[span], np.float64, ["C", "W"]))
         if fault := points.fault(self.rounding):
             raise ValueError(f"{name}[{span.start + fault[0]}] {fault[1]}")
@@ -118,21 +121,28 @@ P = TypeVar("P", bound=Points)
 
 
 class Metric(ABC, Generic[P]):
-    """Distances, difference vectors and means of one space under one metric."""
+    """The distances, difference vectors and means of one space under one metric.
+
+    δ stands for the distance. Atoms are the points of a codebook, with which other points are
+    compared.
+    """
 
     name: ClassVar[str]
     space: type[P]
 
     @abstractmethod
     def squared_distances(self, points: P, atoms: P) -> Floats:
-        """δ² for every pair, shape (n, k), by the fastest formula: good for ranking."""
+        """Return δ² for every pair, in shape (n, k), by the fastest formula. It serves for ranking."""
 
     def accurate_squared_distances(self, points: P, atoms: P) -> Floats:
-        """δ² for every pair, with the digits that the fastest formula cancels recovered."""
+        """Return δ² for every pair, recovering the digits that the fastest formula loses."""
         return self.squared_distances(points, atoms)
 
     def nearest_few(self, points: P, atoms: P, count: int) -> tuple[Integers, Floats]:
-        """Each point's `count` nearest atoms (the first, on a tie) and their δ², shape (n, count)."""
+        """Return the indices of each point's `count` nearest atoms, and their δ².
+
+        Both have shape (n, count). On a tie, the earlier atom comes first.
+        """
         return row_minima(self.squared_distances(points, atoms), count)
 
     def nearest(self, points: P, atoms: P) -> tuple[Integers, Floats]:
@@ -141,19 +151,28 @@ class Metric(ABC, Generic[P]):
 
     @abstractmethod
     def differences(self, points: P, atoms: P, index: Integers) -> Floats:
-        """ψ as rows: the tangent vectors at atoms[index] that lead to the points, of length δ."""
+        """Return the difference vectors ψ as rows.
+
+        Each is the tangent vector at atoms[index] that leads to its point, and has length δ.
+        """
 
     def tangent_grams(self, points: P, atoms: P, index: Integers) -> Floats:
-        """At each point, the inner products of ψ to the atoms in its row of `index`: (n, m, m)."""
+        """Return the inner products among the ψ from each point to its atoms, in shape (n, m, m).
+
+        A point's m atoms are those in its row of `index`.
+        """
         bases = np.arange(len(points)).repeat(index.shape[1])
         return grams_of(self.differences(atoms[index.ravel()], points, bases), index)
 
     @abstractmethod
     def means(self, points: P, index: Integers, count: int) -> P:
-        """The Fréchet mean of each of `count` groups, none empty; `index` gives the members."""
+        """Return the Fréchet mean of each of `count` groups, none of which may be empty.
+
+        `index` gives the group of each point.
+        """
 
     def improved_means(self, points: P, index: Integers, current: P) -> P:
-        """Points no farther from the groups than `current`. One cheap step will do."""
+        """Return points that are no farther from their groups than `current`. One step will do."""
         return self.means(points, index, len(current))
 
 
@@ -198,7 +217,7 @@ def grams_of(differences: Floats, index: Integers) -> Floats:
 
 
 def group_means(values: Floats, index: Integers, count: int) -> Floats:
-    """The arithmetic mean of each group of values, which may have any shape."""
+    """Return the arithmetic mean of each group of values, which may have any shape."""
     rows = np.ascontiguousarray(values).reshape(len(values), -1)
     means = _group_sums(rows, index, count) / np.bincount(index, minlength=count)[:, None]
     return means.astype(values.dtype).reshape(count, *values.shape[1:])

@@ -28,7 +28,7 @@ def _sandwich(outer: Floats, inner: Floats) -> Floats:
 
 
 def _log_spectra(points: SPDMatrices, atoms: SPDMatrices, i: Integers, j: Integers) -> Floats:
-    """Logarithms of the eigenvalues of each point whitened by its atom, to full precision."""
+    """Return the log-eigenvalues of each point whitened by its atom, to full precision."""
     whiteners = atoms.inverse_factors[j]
     spectra = 2 * np.log(np.linalg.svdvals(whiteners @ points.factors[i]))
     close = np.abs(spectra).max(axis=1) < 0.1
@@ -39,11 +39,14 @@ def _log_spectra(points: SPDMatrices, atoms: SPDMatrices, i: Integers, j: Intege
 
 
 class _SpectralMetric(Metric[SPDMatrices]):
-    """A metric whose δ² is a sum over the whitened log-spectrum: invariant under congruence."""
+    """A metric whose δ² is a sum over the log-eigenvalues of one point whitened by the other.
+
+    Such a metric does not change when both points X become AXAᵀ.
+    """
 
     space = SPDMatrices
     _number: ClassVar[int]
-    """By which the kernels know it."""
+    """The number by which the compiled kernels know this metric."""
 
     @staticmethod
     @abstractmethod
@@ -52,7 +55,7 @@ class _SpectralMetric(Metric[SPDMatrices]):
     @staticmethod
     @abstractmethod
     def _heading(log_eigenvalues: Floats) -> Floats:
-        """The eigenvalues of the direction."""
+        """Return the eigenvalues of the direction from the atom towards the point."""
 
     def differences(self, points: SPDMatrices, atoms: SPDMatrices, index: Integers) -> Floats:
         # The symmetric root: any other whitener turns the coordinates, which codes would show.
@@ -86,7 +89,7 @@ class _SpectralMetric(Metric[SPDMatrices]):
         return svec((vectors * (headings * scales[:, None])[:, None]) @ vectors.mT)
 
     def _screened(self, points: SPDMatrices, atoms: SPDMatrices) -> Floats:
-        """δ² by the fastest formula; small or NaN wherever that cannot be trusted."""
+        """Return δ² by the fastest formula. It is small or NaN wherever it cannot be trusted."""
         return self.squared_distances(points, atoms)
 
     def accurate_squared_distances(self, points: SPDMatrices, atoms: SPDMatrices) -> Floats:
@@ -131,7 +134,7 @@ class AffineInvariant(_SpectralMetric):
     def nearest_few(
         self, points: SPDMatrices, atoms: SPDMatrices, count: int
     ) -> tuple[Integers, Floats]:
-        """Evaluates only the atoms that the log-Euclidean lower bound cannot rule out."""
+        """Measure only the distances that a log-Euclidean lower bound cannot rule out."""
         whitener = SPDMatrices(atoms.array.mean(axis=0, keepdims=True)).inverse_roots
         bounds = LogEuclid().squared_distances(
             SPDMatrices(_sandwich(whitener, points.array)),
@@ -206,7 +209,7 @@ class Stein(_SpectralMetric):
 
     @staticmethod
     def _precisions(points: SPDMatrices, index: Integers, centres: Floats) -> Floats:
-        """Each group's mean of (½(X + D))⁻¹, which at its mean is D⁻¹."""
+        """Return each group's mean of (½(X + D))⁻¹, which equals D⁻¹ when D is the group's mean."""
         return 2 * group_means(
             symmetric.inverses(points.array + centres[index]), index, len(centres)
         )

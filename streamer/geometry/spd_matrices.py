@@ -47,7 +47,7 @@ class SPDMatrices(Points):
 
     @cached_property
     def vectors(self) -> Floats:
-        """The logarithms, as vectors."""
+        """The matrix logarithms, each packed into a vector by svec."""
         return svec(symmetric.logarithms(self.array))
 
     @property
@@ -56,7 +56,7 @@ class SPDMatrices(Points):
 
     @cached_property
     def factors(self) -> Floats:
-        """Lower-triangular Cholesky factors."""
+        """The lower-triangular Cholesky factor of each matrix."""
         return symmetric.cholesky_factors(self.array)
 
     @cached_property

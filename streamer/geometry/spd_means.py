@@ -17,13 +17,16 @@ from streamer.geometry.spd_matrices import SPDMatrices
 from streamer.geometry.symmetric import of_eigenvalues, svec
 
 Descent: TypeAlias = Callable[[SPDMatrices, Integers, Floats], tuple[Floats, Floats]]
-"""From points, their groups and a frame for each: the way down in it, and a safe step along that."""
+"""A function that takes points, their groups and a frame for each group.
+
+It returns the downhill direction in each frame, and a safe length of step along it.
+"""
 
 _TINY = 1e-300
 
 
 def middle_means(points: SPDMatrices, index: Integers, count: int) -> SPDMatrices:
-    """For each group, the geometric mean of its arithmetic and harmonic means."""
+    """Return the geometric mean of each group's arithmetic and harmonic means."""
     precisions = SPDMatrices(group_means(points.inverses, index, count))
     factors, whiteners = precisions.factors, precisions.inverse_factors
     middle = factors.mT @ group_means(points.array, index, count) @ factors
@@ -35,7 +38,7 @@ def middle_means(points: SPDMatrices, index: Integers, count: int) -> SPDMatrice
 def descended_means(
     points: SPDMatrices, index: Integers, count: int, descent: Descent, longest_step: float
 ) -> SPDMatrices:
-    """Gradient descent with Barzilai and Borwein's steps."""
+    """Find each group's mean by gradient descent, with the step lengths of Barzilai and Borwein."""
     start = middle_means(points, index, count)
     if np.bincount(index).max() <= 2:  # a midpoint is the same under every such metric
         return start
@@ -56,7 +59,10 @@ def descended_means(
 
 
 def moved(frames: Floats, tangents: Floats) -> Floats:
-    """Along geodesics. A frame is carried in parallel, so tangents before and after compare."""
+    """Move each frame along the geodesic of its tangent vector.
+
+    The frame is transported in parallel, so tangents from before and after can be compared.
+    """
     halves = symmetric.unsvec(tangents / 2, frames.shape[1])
     if np.linalg.norm(tangents, axis=1).max() < 0.1:  # the next step mends what the series lacks
         return frames + frames @ (halves + halves @ halves / 2)  # type: ignore[no-any-return]
@@ -64,9 +70,10 @@ def moved(frames: Floats, tangents: Floats) -> Floats:
 
 
 def newton_steps(factors: Floats, index: Integers) -> Floats:
-    """From the identity towards each group's affine-invariant mean. The points come as frames.
+    """Return Newton steps from the identity towards each group's affine-invariant mean.
 
-    Where eigenvectors are dear, they are worth using again: they diagonalise each point's Hessian.
+    The points are given as frames. Where eigenvectors are dear, they are worth using again: they
+    diagonalise each point's Hessian.
     """
     values, vectors = np.linalg.eigh(factors @ factors.mT)
     logs, count = np.log(symmetric.floored(values)), index.max() + 1

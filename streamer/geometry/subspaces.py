@@ -60,14 +60,17 @@ class Subspaces(Points):
 
 
 def _overlaps(points: Subspaces, atoms: Subspaces) -> Floats:
-    """XᵀD for every pair from one matrix product, shape (n, p, k, p)."""
+    """Return XᵀD for every pair, from one matrix product, in shape (n, p, k, p)."""
     _, p, d = points.rows.shape
     product = points.rows.reshape(-1, d) @ atoms.rows.reshape(-1, d).T
     return product.reshape(len(points), p, len(atoms), p)
 
 
 def _principal(bases: Floats, targets: Floats) -> tuple[Floats, Floats, Floats]:
-    """For rows D and X: U of DᵀX = U cos θ Vᵀ, the rows of (XV − DU cos θ)ᵀ, and θ."""
+    """Find the principal angles θ between bases D and X, which are given as rows.
+
+    With DᵀX = U cos θ Vᵀ, the results are U, the rows of (XV − DU cos θ)ᵀ, and θ.
+    """
     left, cosines, right = np.linalg.svd(bases @ targets.mT)
     residuals = right @ targets - cosines[..., None] * (left.mT @ bases)
     return left, residuals, np.arctan2(np.linalg.norm(residuals, axis=-1), cosines)
@@ -124,7 +127,7 @@ class Projection(Metric[Subspaces]):
         return Subspaces(np.stack(leading).mT)
 
     def improved_means(self, points: Subspaces, index: Integers, current: Subspaces) -> Subspaces:
-        """One step of orthogonal iteration towards the leading eigenvectors of Σ XXᵀ."""
+        """Take one step of orthogonal iteration towards the leading eigenvectors of Σ XXᵀ."""
         pulled = (current.rows[index] @ points.rows.mT) @ points.rows
         pulls = group_means(pulled, index, len(current)) + 1e-3 * current.rows  # keeps the rank
         return Subspaces(np.linalg.qr(pulls.mT).Q)
@@ -156,7 +159,7 @@ class Grassmann(IterativeMetric[Subspaces]):
 
 
 class GrassmannLog(FlatMetric[Subspaces]):
-    """Euclidean in the tangent space at the span of the first p axes."""
+    """The Euclidean metric of the tangent space at the span of the first p axes."""
 
     name = "grassmann-log"
     space = Subspaces
@@ -187,7 +190,7 @@ def _projection_distances(overlaps: Floats) -> Floats:
 
 @kernel
 def _projection_differences(points: Floats, atoms: Floats, index: Integers) -> tuple[Floats, Mask]:
-    """The rows of (X − DM)Mᵀ scaled to length δ, and where that has no direction."""
+    """Return the rows of (X − DM)Mᵀ scaled to length δ, and a mask of where it has no direction."""
     n, p, d = points.shape
     out = np.empty((n, p, d), points.dtype)
     flat = np.zeros(n, np.bool_)

@@ -13,7 +13,7 @@ from streamer.geometry import lane_factors, lane_spectra
 
 
 def suits_lanes(count: int, matrices: Floats) -> bool:
-    """Sixteen interleaved matrices must fit the cache, and enough lanes must be in use."""
+    """Tell whether to use the SIMD kernels: sixteen matrices must fit the cache, and enough be given."""
     d = matrices.shape[-1]
     return d <= 100 and count >= d // 6  # type: ignore[no-any-return]
 
@@ -29,7 +29,10 @@ def _triangle(d: int, dtype: np.dtype[np.floating]) -> tuple[Integers, Floats]:
 
 
 def svec(matrices: Floats) -> Floats:
-    """Row-major upper triangles with off-diagonal entries times √2, which keeps inner products."""
+    """Pack each upper triangle into a vector, row by row.
+
+    Entries off the diagonal are multiplied by √2, so that inner products are kept.
+    """
     d = matrices.shape[-1]
     positions, weights = _triangle(d, matrices.dtype)
     vectors = matrices.reshape(-1, d * d).take(positions, axis=1)
@@ -52,13 +55,13 @@ def symmetrised(matrices: Floats) -> Floats:
 
 
 def of_eigenvalues(function: Callable[[Floats], Floats], matrices: Floats) -> Floats:
-    """A matrix function, by LAPACK. The result is symmetric only to rounding."""
+    """Apply a function to each matrix's eigenvalues. The result is symmetric only to rounding."""
     values, vectors = np.linalg.eigh(matrices)
     return (vectors * function(values)[:, None, :]) @ vectors.mT  # type: ignore[no-any-return]
 
 
 def floored(eigenvalues: Floats) -> Floats:
-    """Eigenvalues of positive definite matrices, with those lost in rounding raised above zero."""
+    """Raise above zero those eigenvalues of positive definite matrices that rounding has lost."""
     return np.maximum(eigenvalues, eigenvalues.max(axis=1, keepdims=True) * epsilon(eigenvalues))  # type: ignore[no-any-return]
 
 
@@ -82,7 +85,7 @@ def inverse_row_sums(matrices: Floats) -> Floats:
 
 
 def cholesky_factors(matrices: Floats, inverted: bool = False) -> Floats:
-    """NaN for a matrix that is not positive definite."""
+    """Return the Cholesky factors or their inverses, with NaN for a matrix that has none."""
     if suits_lanes(len(matrices), matrices):
         return lane_factors.cholesky_factors(matrices, inverted)
     factors = matrices.copy()
@@ -118,14 +121,14 @@ def are_definite(matrices: Floats, margin: float, least_share: float) -> Mask:
 
 
 def log_determinants(matrices: Floats) -> Floats:
-    """NaN for a matrix that is not positive definite."""
+    """Return logdet of each matrix, or NaN for one that is not positive definite."""
     if suits_lanes(len(matrices), matrices):
         return lane_factors.log_determinants_of_sums(matrices, np.zeros_like(matrices[:1]))[:, 0]
     return 2 * np.log(cholesky_factors(matrices).diagonal(0, 1, 2)).sum(axis=1)  # type: ignore[no-any-return]
 
 
 def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
-    """logdet(Aᵢ + Bⱼ) for every pair, shape (n, k)."""
+    """Return logdet(Aᵢ + Bⱼ) for every pair, in shape (n, k)."""
     if len(left) < min(len(right), LANES):
         return log_determinants_of_sums(right, left).T
     if suits_lanes(len(left), left):
@@ -136,9 +139,9 @@ def log_determinants_of_sums(left: Floats, right: Floats) -> Floats:
 def whitened_squared_logs(
     factors: Floats, whiteners: Floats, left: Integers, right: Integers, least_share: float
 ) -> Floats:
-    """Σ log² λ of (TL)(TL)ᵀ, for each triangular L = factors[left] and T = whiteners[right].
+    """Return Σ log² λ of (TL)(TL)ᵀ, for each triangular L = factors[left], T = whiteners[right].
 
-    0 where the least λ is below about `least_share` of the largest.
+    The result is 0 where the least λ is below about `least_share` of the largest.
     """
     rounding = epsilon(factors)
     if suits_lanes(len(left), factors):

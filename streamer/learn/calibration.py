@@ -21,7 +21,7 @@ class Calibration(NamedTuple):
 def calibrate(
     outputs: Floats, labels: Integers, weights: Floats, log_shares: Floats
 ) -> tuple[Calibration, Floats]:
-    """The likeliest calibration, and each example's weighted loss under it.
+    """Return the likeliest calibration, and each example's weighted loss under it.
 
     The weights should add up to the number of independent examples. Targets are softened by that
     number, as Platt's are, so that a handful of right answers does not buy certainty.

@@ -11,7 +11,7 @@ from streamer.learn.ridge import held_out_errors
 
 
 def rbf_loss(vectors: Floats, labels: Integers, groups: Integers) -> float:
-    """The held-out log loss of kernel ridge regression with exp(−δ²/mean δ²): lower is better."""
+    """Return the held-out log loss of kernel ridge regression with the kernel exp(−δ²/mean δ²)."""
     centred = vectors - vectors.mean(axis=0)
     lengths = np.vecdot(centred, centred)
     squared = squared_from_products(centred @ centred.T, lengths, lengths)

@@ -6,7 +6,7 @@ from streamer.arrays import Integers
 
 
 def grouped_folds(labels: Integers, groups: Integers, n_folds: int, seed: int = 0) -> Integers:
-    """A fold for each example, such that each class is spread as evenly as its groups allow."""
+    """Give each example a fold, such that each class is spread as evenly as its groups allow."""
     _, groups = np.unique(groups, return_inverse=True)
     shares = np.zeros((groups.max() + 1, labels.max() + 1))
     np.add.at(shares, (groups, labels), 1 / np.bincount(labels)[labels])
@@ -21,11 +21,11 @@ def grouped_folds(labels: Integers, groups: Integers, n_folds: int, seed: int = 
 
 
 def groups_per_class(labels: Integers, groups: Integers) -> Integers:
-    """For each class that is present, the number of groups in which it appears."""
+    """Count the groups in which each class appears, for the classes that are present."""
     counts = np.bincount(np.unique(np.stack([labels, groups]), axis=1)[0])
     return counts[counts > 0]
 
 
 def fitting_fold_count(labels: Integers, groups: Integers, most: int) -> int:
-    """As many folds as a typical class can be present in."""
+    """Return as many folds as a typical class can be present in, from 2 up to `most`."""
     return int(np.clip(np.median(groups_per_class(labels, groups)), 2, most))

@@ -8,10 +8,10 @@ from streamer.arrays import Floats
 
 class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
     weights: Floats
-    """Shape (classes, code length)."""
+    """The weights have shape (classes, code length)."""
     bias: Floats
     settings: dict[str, float]
-    """What cross-validation chose, for the record."""
+    """The settings that cross-validation chose, which are kept only for the record."""
 
     @property
     def n_outputs(self) -> int:
@@ -23,12 +23,12 @@ class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
         )
 
     def followed_by(self, other: "LinearClassifier") -> "LinearClassifier":
-        """Adds the logits that `other` makes of the rest of a longer code."""
+        """Join two classifiers: `other` reads the rest of a longer code, and their logits are added."""
         weights = np.hstack([self.weights, other.weights])
         return LinearClassifier(weights, self.bias + other.bias, self.settings | other.settings)
 
     def probabilities(self, codes: Floats) -> Floats:
-        """For one code, or for each row of codes."""
+        """Return the probability of each class, for one code or for each row of codes."""
         logits = (codes @ self.weights.T + self.bias).astype(np.float64)
         odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
         return odds / odds.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]

@@ -27,11 +27,14 @@ _MOST_EXEMPLAR_BYTES = 1 << 29
 _MOST_FOR_ALPHA, MOST_FOR_CALIBRATION = 600, 1500
 
 Products: TypeAlias = Callable[[Integers], Iterable[Floats]]
-"""Gives `block_products` of the examples at some indices, from a caller who knows them already."""
+"""A function that gives `block_products` of the examples at some indices.
+
+A caller that already knows the products passes one, so that they are not computed again.
+"""
 
 
 def balanced_sample(labels: Integers, most: int) -> Integers:
-    """At most so many indices, taking from the classes in turn so that the rare ones lose none."""
+    """Choose up to `most` indices, taking from the classes in turn so that rare ones lose none."""
     shuffled = np.random.default_rng(0).permutation(len(labels))
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
     turns = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
@@ -88,7 +91,7 @@ def calibration(spec: SvmSpec | NearestSpec, gram: Floats, examples: Examples) -
 
 
 def one_against_rest(gram: Floats, labels: Integers, n_classes: int, c: float) -> LinearClassifier:
-    """Hinge-loss SVMs, as weights on the kernel's values. The margins are at ±½."""
+    """Fit one hinge-loss SVM for each class, as weights on the kernel's values, with margins at ±½."""
     from sklearn import config_context
     from sklearn.svm import SVC
     from sklearn.utils import assert_all_finite
@@ -119,7 +122,11 @@ def _stein_scales(spec: SvmSpec | NearestSpec, codes: Floats, labels: Integers) 
 def _scales_and_gram(
     spec: SvmSpec | NearestSpec, products: Iterable[Floats], blocks: list[Block]
 ) -> tuple[Floats, Floats]:
-    """Scaled such that the training pairs' mean squared distance is 1, shared out by weight."""
+    """Return a scale for each entry of a code, and the kernel among the scaled training codes.
+
+    The scales make the mean squared distance between training pairs 1. Each block contributes to
+    that in proportion to its weight.
+    """
     total, squares, gram = sum(block.weight for block in blocks), [], np.zeros(())
     for block, each in zip(blocks, products, strict=True):
         length = each.diagonal().mean(dtype=np.float64)

@@ -46,12 +46,12 @@ ClassifierSpec: TypeAlias = RidgeSpec | SvmSpec | NearestSpec
 
 
 class Kernel(msgspec.Struct, frozen=True, dict=True):
-    """Likeness to each of some exemplars."""
+    """Measures how like a code is to each of some stored codes, the exemplars."""
 
     spec: SvmSpec | NearestSpec
     exemplars: Floats
     scales: Floats
-    """What each entry of a code is multiplied by; for `stein`, the α of each eigenvalue."""
+    """Each entry of a code is multiplied by its scale. For `stein`, these are the eigenvalues' α."""
 
     def __call__(self, codes: Floats) -> Floats:
         if self.spec.kernel == "stein":
@@ -80,13 +80,13 @@ class Kernel(msgspec.Struct, frozen=True, dict=True):
 
 
 def rbf_of_products(products: Floats, row_lengths: Floats, column_lengths: Floats) -> Floats:
-    """exp(−‖x − y‖²) from each ⟨x, y⟩ and the squared lengths, in place."""
+    """Turn each product ⟨x, y⟩ into exp(−‖x − y‖²), in place, given the squared lengths."""
     squared = squared_from_products(products, row_lengths, column_lengths)
     return np.exp(np.negative(squared, out=squared), out=squared)
 
 
 def votes(likeness: Floats, labels: Integers, n_classes: int, neighbours: int) -> Floats:
-    """For each row, each class's share of the nearest neighbours; the nearest of all breaks ties."""
+    """Return each class's share of each row's nearest neighbours. The nearest of all breaks ties."""
     nearest = np.argsort(-likeness, axis=1, kind="stable")[:, :neighbours]
     weights = 1 + 1e-3 * 0.5 ** np.arange(nearest.shape[1])
     return np.einsum("k,nkc->nc", weights / weights.sum(), np.eye(n_classes)[labels[nearest]])  # type: ignore[no-any-return]
@@ -96,14 +96,14 @@ class KernelMachine(msgspec.Struct, frozen=True, tag="kernel"):
     kernel: Kernel
     labels: Integers
     linear: LinearClassifier
-    """On the kernel's values for an SVM; on the votes for nearest neighbours."""
+    """This reads the kernel's values for an SVM, and the votes for nearest neighbours."""
 
     @property
     def n_outputs(self) -> int:
         return self.linear.n_outputs
 
     def probabilities(self, codes: Floats) -> Floats:
-        """For one code, or for each row of codes."""
+        """Return the probability of each class, for one code or for each row of codes."""
         values = self.kernel(np.atleast_2d(codes))
         if isinstance(spec := self.kernel.spec, NearestSpec):
             values = votes(values, self.labels, self.n_outputs, spec.neighbours)

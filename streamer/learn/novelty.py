@@ -22,12 +22,12 @@ _ORDINARY_DRIFT = 0.65
 class Novelty(msgspec.Struct, frozen=True, dict=True):
     centre: Floats
     exemplars: Floats
-    """Centred profiles."""
+    """The stored training profiles, with the centre subtracted."""
     limit: float
 
     @classmethod
     def fit(cls, profiles: Floats, groups: Integers) -> Self:
-        """Profiles are in units of the spread of single points."""
+        """Learn the exemplars and the limit. The profiles' unit is the spread of single points."""
         centre = profiles.mean(axis=0)
         profiles = profiles - centre
         chosen = far_apart(profiles, _MOST_EXEMPLARS)
@@ -45,13 +45,13 @@ class Novelty(msgspec.Struct, frozen=True, dict=True):
         return np.vecdot(self.exemplars, self.exemplars)  # type: ignore[no-any-return]
 
     def strangeness(self, profiles: Floats) -> Floats:
-        """For each row, its distance from what was taught. Above 1 it is unfamiliar."""
+        """Return each row's distance from what was taught. A value above 1 means unfamiliar."""
         rows = profiles - self.centre
         nearest = (self._squared_lengths - 2 * (rows @ self.exemplars.T)).min(axis=1)
         return np.sqrt(np.maximum(nearest + np.vecdot(rows, rows), 0)) / self.limit  # type: ignore[no-any-return]
 
     def of_entries(self, kept: Mask) -> Self:
-        """For profiles of which only some entries can be trusted."""
+        """Return a copy that looks only at the `kept` entries, for when the rest cannot be trusted."""
         return type(self)(self.centre[kept], self.exemplars[:, kept], self.limit)
 
 
@@ -61,7 +61,10 @@ def _squared_distances(left: Floats, right: Floats) -> Floats:
 
 
 def far_apart(rows: Floats, most: int) -> Integers:
-    """Farthest-point sampling: rare kinds of footage keep an exemplar among thousands of common."""
+    """Choose up to `most` rows, each as far as possible from those chosen before it.
+
+    A rare kind of footage thus keeps an exemplar among thousands of common ones.
+    """
     if len(rows) <= most:
         return np.arange(len(rows))
     lengths = np.vecdot(rows, rows)

@@ -31,7 +31,7 @@ def _radial(points: Floats, landmarks: Floats) -> Floats:
 class RadialClassifier(msgspec.Struct, frozen=True, dict=True, tag="radial"):
     centre: Floats
     axes: Floats
-    """Shape (components, code length). Stored in half precision, like the landmarks."""
+    """The axes have shape (components, code length). They and the landmarks are in half precision."""
     landmarks: Floats
     linear: LinearClassifier
 
@@ -45,7 +45,7 @@ class RadialClassifier(msgspec.Struct, frozen=True, dict=True, tag="radial"):
 
     @classmethod
     def fit(cls, encode: Callable[[Integers], Floats], examples: Examples) -> Self:
-        """`encode` gives the codes of the examples at some indices. Labels run from 0."""
+        """Fit to examples whose labels run from 0. `encode` gives the codes at some indices."""
         count = len(examples.labels)
         chosen = np.sort(np.random.default_rng(0).permutation(count)[:_LANDMARKS])
         sample = encode(chosen)
@@ -68,7 +68,7 @@ class RadialClassifier(msgspec.Struct, frozen=True, dict=True, tag="radial"):
 
 
 def _fit_linear(features: Floats, penalty: Floats, examples: Examples) -> LinearClassifier:
-    """Calibrated on folds of whole groups."""
+    """Fit ridge regression to the features, and calibrate it on folds of whole groups."""
     centre = features.mean(axis=0)
     n_classes = examples.labels.max() + 1
     features -= centre

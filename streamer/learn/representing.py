@@ -20,15 +20,11 @@ from streamer.learn.estimators import numbered
 from streamer.learn.machine_fitting import balanced_sample
 
 _STACK_ENTRIES = 1 << 15
-"""Few enough to stay in the cache."""
+"""This many entries of samples are worked on at once, so that they stay in the cache."""
 
 
 class _Represented(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """From a list of samples, each (d, n) with a row per feature, to matrices (samples, d, d).
-
-    `ridge` is added after scaling to a mean diagonal of 1. With "cv", `fit` chooses `ridge_` by
-    cross-validation, for which it needs `y`, and `groups` if some samples belong together.
-    """
+    """Turns a list of samples into SPD matrices, by the representation that `_kind` names."""
 
     _kind: ClassVar[type[representations.Representation]]
 
@@ -44,6 +40,11 @@ class _Represented(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(
         self, X: Sequence[ArrayLike], y: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
+        """Check the samples, each of shape (d, n), and choose `ridge_`.
+
+        With `ridge="cv"` this needs the labels `y`, and `groups` if some samples belong together.
+        Both have shape (samples,).
+        """
         (self.n_features_,) = {stack.shape[1] for stack in _stacks(X)}
         if self.ridge != "cv":
             if isinstance(self.ridge, str) or not 0 < self.ridge < np.inf:
@@ -69,13 +70,14 @@ class _Represented(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self.fit(X if self.ridge == "cv" else X[:1], y, **groups).transform(X)
 
     def transform(self, X: Sequence[ArrayLike]) -> Floats:
+        """Turn samples of shape (d, n) into SPD matrices of shape (samples, d, d)."""
         check_is_fitted(self, "ridge_")
         representation, stacks = self._representation(), _stacks(X, self.n_features_)
         return np.concatenate([representation.matrices(stack, self.ridge_) for stack in stacks])
 
 
 def _stacks(X: Sequence[ArrayLike], d: int | None = None) -> Iterator[Floats]:
-    """The samples in order, checked, a few of one shape at a time."""
+    """Check the samples and yield them in order, in small stacks that each have one shape."""
     if not len(X):
         raise ValueError("X is empty")
     runs: Iterable[Any] = [X]
@@ -97,19 +99,56 @@ def _stacks(X: Sequence[ArrayLike], d: int | None = None) -> Iterator[Floats]:
 
 
 class CovRP(_Represented):
-    """The covariance."""
+    """Represent each sample by its covariance.
+
+        C + rI,  where C is the covariance, scaled to a mean diagonal of 1
+
+    `transform` takes a list of samples of shape (d, n), with a row for each feature, and returns
+    SPD matrices of shape (samples, d, d). The samples may differ in n.
+
+    Parameters
+    ----------
+    ridge : float or "cv"
+        r. With "cv", `fit` chooses it by cross-validation, and keeps it as `ridge_`.
+    """
 
     _kind = representations.Covariance
 
 
 class InverseCovRP(_Represented):
-    """The inverse of the covariance."""
+    """Represent each sample by the inverse of its covariance.
+
+        (C + rI)⁻¹,  where C is the covariance, scaled to a mean diagonal of 1
+
+    `transform` takes a list of samples of shape (d, n), with a row for each feature, and returns
+    SPD matrices of shape (samples, d, d). The samples may differ in n.
+
+    Parameters
+    ----------
+    ridge : float or "cv"
+        r. With "cv", `fit` chooses it by cross-validation, and keeps it as `ridge_`.
+    """
 
     _kind = representations.InverseCovariance
 
 
 class SICERP(_Represented):
-    """The sparse inverse covariance. `ridge` is its ℓ1 penalty, on the diagonal too."""
+    """Represent each sample by its sparse inverse covariance.
+
+        S = argmax logdet S − tr CS − rΣ|Sᵢⱼ|
+
+    C is the covariance, scaled to a mean diagonal of 1. The penalty covers the diagonal too.
+
+    `transform` takes a list of samples of shape (d, n), with a row for each feature, and returns
+    SPD matrices of shape (samples, d, d). The samples may differ in n.
+
+    Parameters
+    ----------
+    ridge : float or "cv"
+        r. With "cv", `fit` chooses it by cross-validation, and keeps it as `ridge_`.
+    tolerance : float
+        The solver stops when S⁻¹ moves by less than this share of r.
+    """
 
     _kind = representations.Sice
 
@@ -118,7 +157,22 @@ class SICERP(_Represented):
 
 
 class KerRPRBF(_Represented):
-    """The RBF kernel between features, with σ = `width` times their mean distance."""
+    """Represent each sample by the RBF kernel between its features fᵢ.
+
+        K + rI,  where Kᵢⱼ = exp(−‖fᵢ − fⱼ‖² / 2σ²)
+
+    `transform` takes a list of samples of shape (d, n), with a row for each feature, and returns
+    SPD matrices of shape (samples, d, d). The samples may differ in n.
+
+    Parameters
+    ----------
+    ridge : float or "cv"
+        r. With "cv", `fit` chooses it by cross-validation, and keeps it as `ridge_`.
+    width : float
+        σ is this many times the mean distance between the features.
+    standardise : bool
+        Whether to centre each feature and scale it to unit length first.
+    """
 
     _kind = representations.RbfKernel
 
@@ -129,7 +183,22 @@ class KerRPRBF(_Represented):
 
 
 class KerRPPOL(_Represented):
-    """The polynomial kernel g(1 + g)^(degree − 1) between features."""
+    """Represent each sample by a polynomial kernel between its features fᵢ.
+
+        K + rI,  where Kᵢⱼ ∝ g(1 + g)^(degree − 1), g = fᵢᵀfⱼ, and K has a mean diagonal of 1
+
+    `transform` takes a list of samples of shape (d, n), with a row for each feature, and returns
+    SPD matrices of shape (samples, d, d). The samples may differ in n.
+
+    Parameters
+    ----------
+    ridge : float or "cv"
+        r. With "cv", `fit` chooses it by cross-validation, and keeps it as `ridge_`.
+    degree : int
+        The degree of the polynomial, from 1 to 10.
+    standardise : bool
+        Whether to centre each feature and scale it to unit length first.
+    """
 
     _kind = representations.PolynomialKernel
 

@@ -29,7 +29,7 @@ LEAST_VARIANCE = 0.05
 
 @dataclass(frozen=True)
 class Examples:
-    """Per example: its class, the item it was cut from, and the group that item belongs to."""
+    """For each example, its class, the item that it was cut from, and that item's group."""
 
     labels: Integers
     items: Integers
@@ -40,12 +40,12 @@ class Examples:
 
     @property
     def item_weights(self) -> Floats:
-        """Every item counts once, however long it is."""
+        """Weights under which every item counts once, however long it is."""
         return 1 / np.bincount(self.items)[self.items]
 
     @property
     def balanced_weights(self) -> Floats:
-        """Every class counts equally too. The mean weight is 1."""
+        """Weights with a mean of 1, under which every class counts equally, as do its items."""
         weights = self.item_weights / np.bincount(self.labels, self.item_weights)[self.labels]
         return weights / weights.mean()  # type: ignore[no-any-return]
 
@@ -59,7 +59,7 @@ class Block(NamedTuple):
 
 
 def block_products(codes: Floats, blocks: list[Block]) -> Iterator[Floats]:
-    """For each block, the inner products among the codes."""
+    """Yield the inner products among the codes, for one block at a time."""
     parts = np.hsplit(codes, np.cumsum([block.length for block in blocks])[:-1])
     return (part @ part.T for part in parts)
 
@@ -69,7 +69,7 @@ class _Settings(NamedTuple):
     weights: tuple[float, ...]
 
     def varied(self, which: int) -> Iterator["_Settings"]:
-        """Neighbours in one setting: a block's weight, or after the last block, the ridge."""
+        """Yield the neighbours in one setting: a block's weight, or after the last block, the ridge."""
         if which == len(self.weights):
             yield from (self._replace(ridge=self.ridge * factor) for factor in (0.1, 10))
         elif len(self.weights) > 1:
@@ -85,7 +85,7 @@ class _Trial(NamedTuple):
     group_losses: Floats
 
     def clearly_beats(self, other: "_Trial") -> bool:
-        """By more than a standard error: with few clips, most differences are luck."""
+        """Tell whether it wins by over a standard error. With few clips, most differences are luck."""
         gains = other.group_losses - self.group_losses
         return len(gains) >= 10 and gains.mean() > gains.std(ddof=1) / math.sqrt(len(gains))
 
@@ -113,7 +113,7 @@ class _Problem(NamedTuple):
 
 
 def held_out_errors(inverse: Floats, targets: Floats, folds: Integers) -> Floats:
-    """Targets minus outputs, each fold's from a fit to the other folds."""
+    """Return the targets minus the outputs, where each fold's outputs come from the other folds."""
     errors = inverse @ targets
     for fold in range(folds.max() + 1):
         held = np.flatnonzero(folds == fold)
@@ -192,7 +192,7 @@ class _Fit:
         inverse: Floats | None = None,
         known: Floats | float = 0,
     ) -> _Trial | None:
-        """Cross-validate within a shard. None if no class is in two groups."""
+        """Cross-validate within a shard. Return None unless two classes are each in two groups."""
         examples, targets = problem.examples, self._targets[shard]
         n_folds = fitting_fold_count(examples.labels, examples.groups, most=10)
         folds = grouped_folds(examples.labels, examples.groups, n_folds)
@@ -232,7 +232,10 @@ class _Fit:
 
 
 def _shards(examples: Examples, size: int) -> list[Integers]:
-    """Whole groups together where they are small enough, and every class in every shard."""
+    """Deal the examples into shards of about `size`, with every class in every shard.
+
+    A group stays together unless it is too large.
+    """
     count = math.ceil(len(examples.labels) / size)
     too_large = np.bincount(examples.groups)[examples.groups] > size / 5
     units = np.where(too_large, examples.groups.max() + 1 + examples.items, examples.groups)
@@ -243,9 +246,10 @@ def _shards(examples: Examples, size: int) -> list[Integers]:
 def fit_ridge(
     encode: Callable[[Integers], Floats], examples: Examples, blocks: list[Block]
 ) -> LinearClassifier:
-    """`encode` makes a fresh float32 array of the codes of the examples at the given indices.
+    """Tune, fit and calibrate a ridge classifier.
 
-    Labels run from 0, and each occurs. The probabilities take all classes as equally likely
-    beforehand: how many clips of each someone collected says little about their cameras.
+    `encode` makes a fresh float32 array of the codes of the examples at the given indices. Labels
+    run from 0, and each occurs. The probabilities take all classes as equally likely beforehand:
+    how many clips of each someone collected says little about their cameras.
     """
     return _Fit(encode, examples, blocks).run()

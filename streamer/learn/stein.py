@@ -15,7 +15,7 @@ from streamer.geometry.spd_matrices import SPDMatrices
 
 Adjustment: TypeAlias = Literal["power", "coefficient"]
 Criterion: TypeAlias = Callable[[Floats, Integers], tuple[float, Floats]]
-"""From a kernel matrix and labels to a loss and its gradient in that matrix."""
+"""A function from a kernel matrix and labels to a loss and its gradient in that matrix."""
 
 _PULL_TO_ONE, _LEAST_ALPHA, _MOST_ITERATIONS = 0.01, 0.01, 100
 _MARGIN_C = 10.0
@@ -34,7 +34,7 @@ def check_theta(theta: float, d: int) -> None:
 
 
 class Spectra:
-    """Matrices taken apart, with their eigenvalues in descending order."""
+    """The eigenvectors and eigenvalues of some matrices, with the eigenvalues in falling order."""
 
     def __init__(self, matrices: Floats, adjustment: Adjustment) -> None:
         values, vectors = np.linalg.eigh(matrices.astype(np.float64))
@@ -51,7 +51,7 @@ class Spectra:
     def loss(
         self, alpha: Floats, labels: Integers, theta: float, criterion: Criterion
     ) -> tuple[float, Floats]:
-        """The criterion, and its gradient in α."""
+        """Return the criterion's loss, and its gradient in α."""
         matrices = self.adjusted(alpha)
         values = self._adjusted_values(alpha)
         kernel = kernel_between(matrices, matrices, theta)
@@ -86,7 +86,7 @@ def _separability(kernel: Floats, labels: Integers) -> tuple[float, Floats]:
 
 
 def _radius_margin(kernel: Floats, labels: Integers) -> tuple[float, Floats]:
-    """R²w², as a mean over the pairs of classes."""
+    """The criterion is the radius-margin bound R²w², as a mean over the pairs of classes."""
     from sklearn.svm import SVC, OneClassSVM
 
     pairs = list(itertools.combinations(np.unique(labels), 2))
@@ -109,7 +109,10 @@ def _radius_margin(kernel: Floats, labels: Integers) -> tuple[float, Floats]:
 
 
 def _neighbours(kernel: Floats, labels: Integers) -> tuple[float, Floats]:
-    """The chance that another point, drawn by its likeness, is of the same class (as in NCA)."""
+    """The criterion is the chance that another point, drawn by its likeness, is of the same class.
+
+    Neighbourhood components analysis uses the same one.
+    """
     others, same = 1 - np.eye(len(labels)), labels[:, None] == labels
     totals = np.vecdot(kernel, others)[:, None] + 1e-300
     chances = np.vecdot(kernel, others * same)[:, None] / totals
@@ -118,7 +121,7 @@ def _neighbours(kernel: Floats, labels: Integers) -> tuple[float, Floats]:
 
 
 def _local_theta(matrices: Floats) -> float:
-    """At which a typical point's fifth neighbour has a likeness of e⁻⁵."""
+    """Return the θ at which a typical point's fifth neighbour has a likeness of e⁻⁵."""
     points = SPDMatrices(matrices.astype(np.float64))
     fifth = np.sort(Stein().squared_distances(points, points), axis=1)[:, :6].max(axis=1)
     return 5 / max(float(np.median(fifth)), 1e-6)
@@ -135,7 +138,7 @@ CRITERIA: dict[str, Criterion] = {
 def learn_alpha(
     matrices: Floats, labels: Integers, adjustment: Adjustment, criterion: str, theta: float
 ) -> Floats:
-    """One number for each eigenvalue, from α = 1, which is the plain kernel."""
+    """Learn one α for each eigenvalue, starting from α = 1, which is the plain kernel."""
 
     spectra = Spectra(matrices, adjustment)
     pull = _PULL_TO_ONE * (criterion != "radius-margin")

@@ -16,14 +16,17 @@ from streamer.video.timeline import Timeline
 Packet: TypeAlias = "av.Packet[VideoStream]"
 
 MOST_PIXELS = 16384 * 8192
-"""Per frame: room for 16K video and for a 100-megapixel photograph."""
+"""The most pixels in one frame. It leaves room for 16K video and a 100-megapixel photograph."""
 
 _DAMAGE_HEALS_AFTER, _LONGEST_DAMAGE = 1.0, 30.0
-"""Faults with fewer good seconds between them are reported as one, up to this length."""
+"""Faults with less than the first of these seconds between them are reported as one.
+
+One report covers no more than the second.
+"""
 
 
 def video_stream(container: InputContainer, name: str) -> VideoStream:
-    """The stream that a player would show, set up to decode on the calling thread."""
+    """Return the stream that a player would show, set up to decode on the calling thread."""
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
         raise InputError(f"{name}: has no video stream")
@@ -74,7 +77,10 @@ def decode(
     timeline: Timeline,
     live: bool = False,
 ) -> Iterator[Frame | Break | Notice]:
-    """Raises av.FFmpegError when no more packets can be read."""
+    """Yield the packets' frames, with a break at each jump and a notice for each damaged stretch.
+
+    Raises av.FFmpegError when no more packets can be read.
+    """
     period = 1 / float(stream.guessed_rate or 25)
     tick = float(stream.time_base)
     # AVI stores the order of decoding only; the order of display has to come from the decoder.

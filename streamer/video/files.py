@@ -110,7 +110,7 @@ class VideoFile:
         )
 
     def is_seekable(self) -> bool:
-        """Whether any stretch can be read alone, with the times that it has in the whole.
+        """Tell whether any stretch can be read alone, with the times that it has in the whole.
 
         Formats without an index can be joined end to end, so their packets are all looked at, and
         no frames can be had from this object afterwards.
@@ -130,7 +130,7 @@ class VideoFile:
     def frames(
         self, start: float = 0, end: float = math.inf, needs: Needs | None = None
     ) -> Iterator[Frame | Break | Notice]:
-        """The frames on show from `start` until `end`, with their times in the whole file.
+        """Yield the frames on show from `start` until `end`, with their times in the whole file.
 
         Frames that sampling for `needs` would pass over may be left out.
         """
@@ -213,7 +213,7 @@ def video_length(path: Path) -> float:
 def from_zero(
     items: Iterable[Frame | Break | Notice], start: float
 ) -> Iterator[Frame | Break | Notice]:
-    """The same frames with `start` as their time 0, as if the excerpt were a file of its own."""
+    """Yield the same frames with `start` as their time 0, as if they were a file of their own."""
     for item in items:
         if isinstance(item, Frame):
             item.time, item.end = item.time - start, item.end - start

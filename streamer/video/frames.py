@@ -61,7 +61,7 @@ class Renderer:
         return self._cropper[1].vpull()
 
     def render(self, picture: av.VideoFrame, view: View) -> Pixels:
-        """Planes of shape (planes, height, width), as a player would show them."""
+        """Return planes of shape (planes, height, width), turned as a player would show them."""
         size = (view.height, view.width) if self._transposed else (view.width, view.height)
         if view.colour == "picture":
             shrinkage = min(size[0] / self._shape[0], size[1] / self._shape[1], 1)
@@ -103,7 +103,7 @@ class Frame:
 
     @property
     def size(self) -> tuple[int, int]:
-        """As stored."""
+        """The width and height as they are stored, before any turn or crop."""
         return self._picture.width, self._picture.height
 
     def pixels(self, view: View) -> Pixels:

@@ -1,4 +1,4 @@
-"""Not decoding the frames that no view would take and no other frame needs."""
+"""Skipping the frames that no view would sample and that no other frame depends on."""
 
 import math
 from collections import deque
@@ -10,13 +10,13 @@ from streamer.video.decoding import Packet
 from streamer.video.timeline import Timeline
 
 _MARGIN = 2e-3
-"""Seconds: wider than the sampler's rule for ties."""
+"""This margin, in seconds, is wider than the one within which the sampler sees a tie."""
 
 
 def thinned(
     stream: VideoStream, packets: Iterable[Packet], timeline: Timeline, rates: Collection[float]
 ) -> Iterator[Packet]:
-    """The same packets, with the decoder told before each whether it may skip it.
+    """Yield the same packets, telling the decoder before each one whether it may skip it.
 
     A B-frame arrives after the frames on both sides of it. If those are nearer than it to every
     grid time, it would not be sampled, and so the samples are exactly those of a full decode.
