@@ -57,6 +57,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, text):
         ("path,filename,label\n.,labels.csv,x", "line 2: the folder and the file"),
         ("path,label,crop\na.mp4,x,10 10 200 100", "line 2: a crop is X,Y,W,H, as fractions"),
         ("path,label\na.mp4,x\x1by", "line 2: .*control character"),
+        ("path,label\n", "no rows below it"),
         ("path,label\na.mp4,", "line 2: `label` is empty"),
         ("path,label,start\na.mp4,x,1,5", "line 2: more cells"),
         ("path,label,start,end\na.mp4,x,5,3", "not after"),
@@ -118,6 +119,11 @@ def test_every_other_column_is_read_under_its_usual_names(loaded, header):
 def test_a_column_that_could_change_the_meaning_is_refused_by_name(loaded, name):
     with pytest.raises(StreamerError, match=f"the column `{name}` could change"):
         loaded(f"path,label,{name}\na.mp4,x,1")
+
+
+def test_a_number_names_one_group_and_fold_however_it_was_saved(loaded):
+    items = loaded("path,label,group,fold\na.mp4,x,7,1\nb.mp4,x,7.0,1.0")
+    assert {(item.group, item.fold) for item in items} == {("7", "1")}
 
 
 def test_harmless_columns_are_named_and_passed_over(loaded, caplog):

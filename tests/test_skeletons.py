@@ -1,4 +1,4 @@
-"""The times of skeleton sequences."""
+"""The times and columns of skeleton sequences."""
 
 import numpy as np
 import pytest
@@ -42,3 +42,14 @@ def test_times_in_an_unstated_unit_are_refused(tmp_path, per_second):
 def test_no_movement_is_invented_across_a_long_pause(tmp_path):
     with pytest.raises(InputError, match="line 33: `time` jumps by 2000"):
         read_skeleton(take(tmp_path, "time", SECONDS + 2000 * (SECONDS > 1)), rate=15)
+
+
+def test_a_row_of_units_under_the_names_is_read(tmp_path):
+    (path := tmp_path / "take.csv").write_text("time,x,y,z\nms,m,m,m\n0,1,2,5\n2000,3,2,1")
+    assert_allclose(read_skeleton(path, rate=1)[:, 0], [[1, 2, 5], [2, 2, 3], [3, 2, 1]])
+
+
+def test_a_column_of_badly_written_numbers_is_not_passed_over(tmp_path):
+    (path := tmp_path / "take.csv").write_text("1,2,(3),4,5,(6),7,8,(9)\n" * 2)
+    with pytest.raises(InputError, match=r"line 1: '\(3\)' is not a number"):
+        read_skeleton(path, rate=1)

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -114,6 +115,8 @@ def _from_table(path: Path) -> list[Item]:
         if list(map(str.lower, row.cells)) != list(map(str.lower, header))
         and not (row.cells[0].startswith("#") and not any(row.cells[1:]))
     ]
+    if not rows:
+        raise StreamerError(f"{path}: has a header, but no rows below it")
     try:
         columns, unread = find_columns(header, [row.cells for row in rows])
     except ValueError as error:
@@ -164,13 +167,18 @@ def _item(cells: list[str], columns: dict[str, Column], folder: Path) -> Item:
     return Item(
         path,
         clean_label(row["label"]),
-        row["group"].casefold() or str(path),
+        _key(row["group"]) or str(path),
         start,
         end,
-        row["fold"].casefold() or None,
+        _key(row["fold"]) or None,
         IS_TEST.get(split),
         parse_crop(row["crop"]) if row["crop"] else None,
     )
+
+
+def _key(name: str) -> str:
+    """Make the spellings of one group or fold equal. A spreadsheet may save 1 as 1.0."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", label_key(name))
 
 
 def _file_named_in(folder: Path, cells: list[str]) -> str | None:

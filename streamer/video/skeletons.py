@@ -97,12 +97,7 @@ def _from_table(path: Path, rate: float) -> tuple[Floats, Floats | None]:
         raise InputError(f"{path}: not a skeleton: no row of numbers")
     filled = {place for row in rows for place, cell in enumerate(row.cells) if cell}
     width = max(filled) + 1
-    header = above[-1].cells[:width] if above else []
-    header = (
-        header + [""] * (width - len(header))
-        if sum(map(bool, header)) >= max(width - 1, 3)
-        else ["unnamed column"] * width
-    )
+    header = _header([row.cells[:width] for row in above], width)
     lowered = list(map(str.lower, header))
     rows = [row for row in rows if list(map(str.lower, row.cells[:width])) != lowered]
     if short := next((row for row in rows if len(row.cells) < width), None):
@@ -119,14 +114,39 @@ def _from_table(path: Path, rate: float) -> tuple[Floats, Floats | None]:
     places = [
         place
         for place in range(width)
-        if place not in {*counters, *clocks} and any(_is_number(row.cells[place]) for row in rows)
+        if place not in {*counters, *clocks}
+        and (_axis(header[place]) or any(_has_figures(row.cells[place]) for row in rows))
     ]
-    _check_axes(path, [lowered[place] for place in places])
+    _check_axes(path, [header[place] for place in places])
     frames = np.array(_parsed(path, rows, lambda cells: [_coordinate(cells[p]) for p in places]))
     if not clocks:
         return frames, None
     clock = min(clocks, key=lambda place: clocks[place] is None)  # one with a unit, if there is one
     return frames, _times(path, rows, Column(clock, header[clock], clocks[clock]), rate)
+
+
+def _header(above: list[list[str]], width: int) -> list[str]:
+    """Return the columns' names. A row of units under the names is joined to them."""
+    full = [cells + [""] * (width - len(cells)) for cells in above]
+    if (
+        len(full) > 1
+        and sum(bool(_axis(name)) for name in full[-2]) >= 3
+        and not any(map(_axis, full[-1]))
+    ):
+        return [f"{name} {unit}".strip() for name, unit in zip(*full[-2:], strict=True)]
+    if full and sum(map(bool, full[-1])) >= max(width - 1, 3):
+        return full[-1]
+    return ["unnamed column"] * width
+
+
+def _axis(name: str) -> str:
+    """Return the x, y or z that a column's name states, or an empty string."""
+    return next((word for word in reversed(name_words(name)) if word in {"x", "y", "z"}), "")
+
+
+def _has_figures(cell: str) -> bool:
+    """Tell a number, even a badly written one, from a note, so that it is never passed over."""
+    return _is_number(cell) or bool(re.fullmatch(r"[-−+(]?\d[\d\s.,']*[-)]?", cell))
 
 
 def _parsed(path: Path, rows: list[Row], parse: Callable[[list[str]], T]) -> list[T]:
@@ -170,8 +190,8 @@ def _times(path: Path, rows: list[Row], clock: Column, rate: float) -> Floats:
 
 def _check_axes(path: Path, names: list[str]) -> None:
     """Where the header names the axes, they must come in the order that is assumed."""
-    axes = [re.findall(r"(?<![a-z])[xyz](?![a-z])", name) for name in names]
-    if all(axes) and "".join(each[-1] for each in axes) != "xyz" * (len(names) // 3):
+    axes = list(map(_axis, names))
+    if all(axes) and "".join(axes) != "xyz" * (len(names) // 3):
         raise InputError(
             f"{path}: the columns must be x, y and z of each joint in turn, not {', '.join(names[:4])}…"
         )
