@@ -121,15 +121,20 @@ def test_a_column_that_could_change_the_meaning_is_refused_by_name(loaded, name)
         loaded(f"path,label,{name}\na.mp4,x,1")
 
 
+def test_a_column_of_train_and_test_is_the_split_under_any_name(loaded):
+    items = loaded("path,label,role\na.mp4,x,Train\nb.mp4,x,test")
+    assert [item.is_test for item in items] == [False, True]
+
+
 def test_a_number_names_one_group_and_fold_however_it_was_saved(loaded):
     items = loaded("path,label,group,fold\na.mp4,x,7,1\nb.mp4,x,7.0,1.0")
     assert {(item.group, item.fold) for item in items} == {("7", "1")}
 
 
 def test_harmless_columns_are_named_and_passed_over(loaded, caplog):
-    extras = "series,pan,tilt,category,frame_rate,time_of_day,width"
+    extras = "series,pan,tilt,category,frame_rate,time_of_day,width,status"
     with caplog.at_level("INFO", "streamer"):
-        items = loaded(f"path,label,{extras},end_frame\na.mp4,x,1,0,-90,y,25,night,640,")
+        items = loaded(f"path,label,{extras},end_frame\na.mp4,x,1,0,-90,y,25,night,640,valid,")
     assert items == loaded("path,label\na.mp4,x")
     assert caplog.messages[0].endswith(extras.replace(",", ", "))
 

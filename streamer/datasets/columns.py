@@ -57,10 +57,10 @@ def find_columns(header: list[str], rows: list[list[str]]) -> tuple[dict[str, Co
         for place in range(len(header))
     ]
     named = _named(header)
-    if "split" not in named:  # a `set`, `subset` or `usage` column is known by its values
+    if "split" not in named:
         for place, name in enumerate(header):
             is_taken = any(each.place == place for found in named.values() for each in found)
-            if values[place] and values[place] <= IS_TEST.keys() and not is_taken:
+            if not is_taken and _is_split(name, values[place]):
                 named["split"].append(Column(place, name))
     columns = {meaning: _only(meaning, found) for meaning, found in named.items()}
     if "start" not in columns:
@@ -86,6 +86,13 @@ def _named(header: list[str]) -> defaultdict[str, list[Column]]:
                     unit = TIME_UNITS.get(match.groupdict().get("unit") or "")
                     named[meaning].append(Column(place, name, unit))
     return named
+
+
+def _is_split(name: str, values: set[str]) -> bool:
+    """Know a split by its values. With only one side of it present, its name must fit too."""
+    sides = {IS_TEST.get(value) for value in values}
+    is_named = bool({"set", "subset", "usage", "partition", "phase"} & set(name_words(name)))
+    return None not in sides and len(sides) + is_named >= 2
 
 
 def _only(meaning: str, found: list[Column]) -> Column:
