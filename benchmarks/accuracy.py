@@ -9,23 +9,25 @@ from multiprocessing.pool import ThreadPool
 import numpy as np
 
 from benchmarks.harness import DATA, SCENE_SETS, STREAMER, header, index, model, percent, row, run
+from streamer.analysis.describing import DescribedItems
+from streamer.analysis.networks import network_of
 from streamer.datasets.items import load_items
 from streamer.datasets.splits import Split, held_out_splits
-from streamer.jobs.progress import Progress
-from streamer.jobs.workers import local_workers
+from streamer.jobs.job import Resources, open_job
 from streamer.learn.report import Report
 from streamer.tasks.recipes import load_recipe
-from streamer.tasks.scene.describing import DescribedItems
 from streamer.tasks.scene.fitting import fit_labeller
 from streamer.tasks.scene.judging import judge_described
-from streamer.training.plan import frozen_lesson
 
 
 @cache
 def described(data, recipe="fast"):
-    with local_workers(None) as workers:
-        lesson = frozen_lesson(load_recipe(recipe))
-        return DescribedItems(load_items(DATA / data), *lesson[:2], workers, Progress())
+    return describe_all(load_items(DATA / data), load_recipe(recipe))
+
+
+def describe_all(items, recipe):
+    with open_job(Resources(), has_network=bool(recipe.network)) as job:
+        return DescribedItems.read(items, recipe, network_of(recipe.network), job)
 
 
 def verdicts(data, splits):

@@ -21,7 +21,7 @@ from benchmarks.harness import (
 )
 from streamer.datasets.items import Item
 from streamer.datasets.reading import item_footage
-from streamer.search.store import CODE_LENGTH, MOMENT, open_moments
+from streamer.search.store import CODE_LENGTH, WINDOW_RECORD, open_store
 from streamer.video.hops import Hop, View
 
 
@@ -66,7 +66,7 @@ def searching():
     ):
         with tempfile.TemporaryDirectory() as name:
             run(*STREAMER, "score", clip, "--index", folder := Path(name))
-            with open_moments(folder) as store:
+            with open_store(folder) as store:
                 for number in range(files):
                     records = _random_moments(length, seed=number)
                     store.put(folder / str(number), "", None, records.tobytes())
@@ -84,7 +84,7 @@ def searching():
 
 
 def _random_moments(count, seed):
-    records = np.zeros(count, MOMENT)
+    records = np.zeros(count, WINDOW_RECORD)
     records["start"], records["end"], records["length"] = (
         np.arange(count),
         np.arange(count) + 2,
@@ -103,7 +103,7 @@ def _resnet_features(clips):
     spec = msgspec.structs.replace(
         load_recipe("deepkspd").network, backbone="timm/resnet18.a1_in1k", features=2
     )
-    runner = build_network(spec).runner
+    runner = build_network(spec).runner()
     view = View(224, 224, "rgb", 1)
     for clip in clips:
         hops = (
@@ -140,8 +140,8 @@ def precision():
     for recipe in "fast", "accurate":
         with tempfile.TemporaryDirectory() as name:
             run(*STREAMER, "score", DATA / "ucf101-9", "--index", name, "--recipe", recipe)
-            with open_moments(Path(name)) as store:
-                matches = (store.search(store.moments_of(clip["path"]), 12) for clip in clips)
+            with open_store(Path(name)) as store:
+                matches = (store.search(store.windows_of(clip["path"]), 12) for clip in clips)
                 row(
                     f"An index with `{recipe}`",
                     share_right([by_path[m.path] for m in each] for each in matches),

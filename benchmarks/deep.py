@@ -9,7 +9,7 @@ import av
 import msgspec
 import numpy as np
 
-from benchmarks.accuracy import few_shot, verdicts
+from benchmarks.accuracy import describe_all, few_shot, verdicts
 from benchmarks.harness import (
     BARE_DECODE,
     CACHE,
@@ -34,12 +34,9 @@ from streamer.deep.building import build_network, load_backbone
 from streamer.deep.devices import choose_device, open_session
 from streamer.deep.network import Runner
 from streamer.deep.spec import PIXEL_MEAN, PIXEL_SPREAD, RIDGE
-from streamer.jobs.progress import Progress
-from streamer.jobs.workers import local_workers
+from streamer.jobs.runtime import Runtime
 from streamer.learn.report import Report
 from streamer.tasks.recipes import load_recipe
-from streamer.tasks.scene.describing import DescribedItems
-from streamer.training.plan import frozen_lesson
 
 ACCURATE = load_recipe("accurate")
 BACKBONES = [
@@ -64,19 +61,15 @@ def only(data, names):
     channels = tuple(data.recipe.channels[n] for n in kept)
     network = data.recipe.network if {"kspd", "mean", "subspaces"} & set(names) else None
     part.recipe = msgspec.structs.replace(data.recipe, channels=channels, network=network)
-    part.points = lambda item, hop, channel: data.points(item, hop, kept[channel])
+    part._hops = [[[hop[n] for n in kept] for hop in hops] for hops in data._hops]
     return part
 
 
 def channels():
     """Percent of clips on each set's own folds; in brackets, from 5 clips a class."""
     extra = msgspec.convert(SUBSPACES, ChannelSpec)
-    lesson = frozen_lesson(msgspec.structs.replace(ACCURATE, channels=(*ACCURATE.channels, extra)))
-    with local_workers(None) as workers:
-        sets = [
-            DescribedItems(load_items(DATA / name), *lesson[:2], workers, Progress())
-            for name in SCENE_SETS
-        ]
+    recipe = msgspec.structs.replace(ACCURATE, channels=(*ACCURATE.channels, extra))
+    sets = [describe_all(load_items(DATA / name), recipe) for name in SCENE_SETS]
     fused = [channel.name for channel in ACCURATE.channels]
     header("Channels", *SCENE_SETS)
     for names in fused, *([name] for name in ("kspd", "mean", "subspaces", "motion", "texture")):
@@ -120,8 +113,8 @@ def network():
     from streamer.deep.pretrained import timm_backbone
 
     torch.set_num_threads(1)
-    device, spec = choose_device(), ACCURATE.network
-    runner = Runner(build_network(spec), threads=1)
+    device, spec = choose_device(Runtime.of_user().device), ACCURATE.network
+    runner = Runner(build_network(spec), device, threads=1)
     eager = layers.DeepKSPD(timm_backbone(spec), 960, 2, spec.features).to(device).eval()
 
     @torch.inference_mode()
@@ -162,11 +155,9 @@ def backbones():
     header("Backbone", "Input", "CPU ms a frame", "Mean pooled", "KSPD")
     for name, size in BACKBONES:
         spec = msgspec.structs.replace(ACCURATE.network, backbone=name, size=size, rate=1)
-        lesson = frozen_lesson(msgspec.structs.replace(ACCURATE, network=spec, channels=deep))
-        with local_workers(None) as workers:
-            data = DescribedItems(items, *lesson[:2], workers, Progress())
+        data = describe_all(items, msgspec.structs.replace(ACCURATE, network=spec, channels=deep))
         frame = np.zeros((1, 3, *size[::-1]), np.uint8)
-        cost = best_time(partial(lesson.network.runner, frame))
+        cost = best_time(partial(data.network.runner(), frame))
         splits = held_out_splits(data.items)
         found = (Report.of(verdicts(only(data, [output]), splits)) for output in ("mean", "kspd"))
         row(

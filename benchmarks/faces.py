@@ -17,12 +17,11 @@ from streamer.datasets.splits import held_out_splits
 from streamer.faces import crops
 from streamer.faces.detection import detector
 from streamer.faces.recognition import Recogniser, leads
-from streamer.jobs.progress import Progress
-from streamer.jobs.workers import local_workers
+from streamer.jobs.job import Job, Resources, open_job
+from streamer.jobs.runtime import Runtime
 from streamer.learn.report import Report
-from streamer.tasks.cropped_items import Cropped, framing
 from streamer.tasks.face.labeller import shipped_patterns
-from streamer.tasks.pose.study import pose_fitter
+from streamer.tasks.pose.task import pose_study, read_heads
 from streamer.tasks.recipes import load_recipe
 from streamer.video.files import VideoFile
 from streamer.video.hops import Hop
@@ -56,7 +55,7 @@ def whole_path():
     recipe = load_recipe("pose")
     items = load_items(DATA / "pointing04")
     copies = {}
-    with local_workers(None) as workers:
+    with open_job(Resources()) as job:
         for number, (name, change) in enumerate(CHANGES.items()):
             (folder := CACHE / f"pointing-{number}").mkdir(exist_ok=True)
             changed = (
@@ -65,8 +64,8 @@ def whole_path():
             for old, new in zip(items, changed, strict=True):
                 if not new.path.exists():
                     cv2.imwrite(new.path, change(cv2.imread(old.path)))
-            copies[name] = Cropped(changed, framing(recipe, None, False), workers, Progress())
-    fit = pose_fitter(copies["as recorded"], recipe, Progress())
+            copies[name] = read_heads(changed, recipe, False, job)
+    fit = pose_study(copies["as recorded"], recipe, Job()).fit
     verdicts = defaultdict(list)
     for train, test in held_out_splits(items):
         labeller = fit(train)
@@ -167,8 +166,11 @@ def videos():
 
 def cost():
     """CPU milliseconds per second of multi_face.avi: 640×480, three faces, four detections a second."""
-    analyzer = Analyzer([Model.load("pose"), Model.load(_gallery(VIDEOS / "default.wmv"))], "")
-    analyzer.warm_up()
+    models = Model.load("pose"), Model.load(_gallery(VIDEOS / "default.wmv"))
+    runtime = Runtime.of_user()
+    analyzer = Analyzer([model.assigned() for model in models], "", runtime)
+    for model in models:
+        model.labeller.warm_up(runtime)
     (view,) = analyzer.needs[1.0]
 
     def timed(work):
@@ -185,7 +187,7 @@ def cost():
 
     footage = capture()
     pictures = [each for hop in footage if isinstance(hop, Hop) for each in hop.slab(view).frames]
-    decoding, alone = timed(capture), timed(lambda: list(map(detector(), pictures)))
+    decoding, alone = timed(capture), timed(lambda: list(map(detector(runtime.detector), pictures)))
     both = timed(lambda: list(map(analyzer.push, footage)))
     header(
         "Decoding and scaling",

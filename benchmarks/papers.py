@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from benchmarks.harness import DATA, evaluate, header, index, listing, percent, row
+from streamer.analysis.describing import describe
 from streamer.coding import RCC, RLLC, RSC, RVLAD, RBoW
 from streamer.datasets.items import Item
 from streamer.descriptors.cubes import CubeStream
@@ -16,6 +17,7 @@ from streamer.descriptors.lbp_top import LbpTop
 from streamer.descriptors.papers import PlainCovariance
 from streamer.geometry.spd_matrices import SPDMatrices
 from streamer.geometry.symmetric import svec
+from streamer.jobs.runtime import Runtime
 from streamer.learn import (
     SICERP,
     CovRP,
@@ -28,7 +30,6 @@ from streamer.learn import (
 )
 from streamer.learn.stein import CRITERIA
 from streamer.tasks.recipes import load_recipe
-from streamer.tasks.scene.describing import describe
 from streamer.video.skeletons import read_skeleton
 
 CODERS = {
@@ -118,7 +119,7 @@ def subspaces():
         timed = msgspec.structs.replace(recipe, channels=(channel,))
         sets = []
         for each in (rows := index(name)):
-            hops = describe(timed, None, 10, Item(each["path"], "", "")).hops
+            hops = describe(timed, None, Runtime(), 10, Item(each["path"], "", "")).hops
             points = np.concatenate([hop[0] for hop in hops if hop[0] is not None])
             sets.append(points[rng.permutation(len(points))[:40]])
         coder_table(name, sets, rows, metrics, svm)

@@ -164,7 +164,7 @@ def actions():
 
 def recipes():
     """Seconds for each other scene recipe: `train` on 20 clips, and `score` on 60 s of 640×360."""
-    begin("Recipe")
+    begin("ChannelRecipe")
     data = inputs.clips(2, 10)[0]
     video = inputs.bottles("640x360", 60)
     papers = sorted(path.stem for path in (ROOT / "configs").glob("paper-*.toml"))

@@ -5,36 +5,35 @@ FOLDER holds the pictures and an index.csv with the columns path, label, group, 
 
 import csv
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from streamer import train
 from streamer.cli.display import Bars, print_report
-from streamer.container import write_archive
+from streamer.container import save_container
 from streamer.datasets.items import Item
 from streamer.descriptors.face_patterns import face_patterns
 from streamer.faces.augmentation import degraded
 from streamer.faces.signatures import Patterns
-from streamer.jobs.workers import local_workers
-from streamer.tasks.cropped_items import framing
-from streamer.tasks.face.labeller import CohortFile, FaceRecipe
-from streamer.training.plan import plan_lesson
-from streamer.training.validation import train
+from streamer.jobs.runtime import Runtime
+from streamer.tasks.face.labeller import CohortFile, FaceRecipe, face_crop
+from streamer.tasks.face_crops import Cropper
 
 HERE = Path(__file__).parent
 TEMPLATES_EACH = 30
 
 
 def pose(folder):
-    with local_workers(None) as workers:
-        model = train(folder / "index.csv", plan_lesson(task="pose"), workers, Bars())
-    model.save(HERE / "pose.model")
+    model = train(folder / "index.csv", HERE / "pose.model", task="pose", progress=Bars())
     print_report(model.held_out, "Held-out accuracy")
 
 
 def cohort(folder):
     """Near-frontal faces, two in three of them degraded, so that no camera looks like a person."""
-    cutter = framing(FaceRecipe(), Patterns(np.zeros(0), np.zeros(0)), cropped=False)
+    cut = partial(face_crop, Patterns(np.zeros(0), np.zeros(0)))
+    cutter = Cropper(FaceRecipe(), cut, False, True, Runtime.of_user())
     with (folder / "index.csv").open() as file:
         rows = [
             r for r in csv.DictReader(file) if max(abs(int(r["pan"])), abs(int(r["tilt"]))) <= 30
@@ -42,15 +41,16 @@ def cohort(folder):
     rng, people = np.random.default_rng(0), []
     for person in sorted({row["group"] for row in rows}):
         found = (
-            cutter.portraits(Item(folder / r["path"], "", "")) for r in rows if r["group"] == person
+            cutter.item_crops(Item(folder / r["path"], "", ""))
+            for r in rows
+            if r["group"] == person
         )
         crops = rng.permutation([each.windows[0][0] for each in found if each.windows])
         copies = [
             degraded(crop, rng) if n % 3 else crop for n, crop in enumerate(crops[:TEMPLATES_EACH])
         ]
         people.append(np.stack([face_patterns(copy) for copy in copies]))
-    with (HERE / "faces.cohort").open("wb") as file:
-        write_archive(file, CohortFile(patterns=Patterns.fit(people)))
+    save_container(HERE / "faces.cohort", CohortFile(patterns=Patterns.fit(people)))
 
 
 if __name__ == "__main__":

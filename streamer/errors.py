@@ -7,3 +7,7 @@ class StreamerError(Exception):
 
 class InputError(StreamerError):
     """One input cannot be read. The others still can."""
+
+
+class NewerError(StreamerError):
+    """Something was made by a later release, which this one cannot read."""

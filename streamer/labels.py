@@ -1,4 +1,4 @@
-"""The kinds of thing that are labelled, the labels with a fixed meaning, and their spelling."""
+"""The labels with a fixed meaning, and their spelling."""
 
 import unicodedata
 
@@ -9,14 +9,6 @@ UNKNOWN = "unknown"
 
 BACKGROUND = "background"
 """The class of ordinary footage, in which none of the marked events happens."""
-
-TASKS = "scene", "face", "pose", "action"
-
-
-def check_task(task: str | None) -> str | None:
-    if task is not None and task.lower() not in TASKS:
-        raise StreamerError(f"--task must be one of {', '.join(TASKS)}, not {task}")
-    return task and task.lower()
 
 
 def clean_label(label: str) -> str:

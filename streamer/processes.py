@@ -53,18 +53,22 @@ def retitle(role: str) -> None:
     setproctitle(f"streamer {role}")
 
 
-def become_child() -> None:
-    """Leave Ctrl-C and SIGHUP to the parent, and never outlive it."""
+def become_child(parent: int | None = None) -> None:
+    """Leave Ctrl-C and SIGHUP to the parent, and never outlive it.
+
+    A child that `multiprocessing` did not start must be told its parent's process number.
+    """
     for number in signal.SIGINT, signal.SIGHUP:
         signal.signal(number, signal.SIG_IGN)
     use_one_blas_thread()
     collect_garbage_seldom()
     if sys.platform == "linux":  # this works even on a child that is stopped or hung
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    parent = parent or getattr(multiprocessing.parent_process(), "pid", None)
+    threading.Thread(target=_exit_without, args=[parent], daemon=True).start()
 
 
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _exit_without(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

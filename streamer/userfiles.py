@@ -6,7 +6,6 @@ import fcntl
 import hashlib
 import os
 import re
-import secrets
 import tomllib
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -15,7 +14,7 @@ from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
-from streamer.errors import StreamerError
+from streamer.errors import NewerError, StreamerError
 
 MOST_TEXT_BYTES = 256 << 20
 
@@ -54,7 +53,7 @@ def read_toml(path: Path, shape: type[T], is_word: Callable[[str], bool] = lambd
     except tomllib.TOMLDecodeError as error:
         hint = "; write a Windows path in 'single quotes'" if "\\" in read_text(path) else ""
         raise StreamerError(f"{path}: not valid TOML: {error}{hint}") from None
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, NewerError) as error:
         raise StreamerError(f"{path}: {_explained(str(error), shape)}") from None
 
 
@@ -83,20 +82,36 @@ def _explained(message: str, shape: type) -> str:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
+    """Give a file that takes the place of `path` only once it is whole and on disk.
+
+    The draft's name depends on the path alone. A draft that a killed process left behind is
+    therefore used up by the next write, and cannot keep what the user has since removed.
+    """
     path = path.resolve() if path.is_symlink() else path
-    draft = path.with_name(f".{secrets.token_hex(6)}.part")
-    with file_errors(path):
+    draft = path.with_name(f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}.part")
+    with file_errors(path), _locked_empty(draft) as file:
         try:
-            with draft.open("xb") as file:
-                if path.exists():
-                    draft.chmod(path.stat().st_mode)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
             draft.replace(path)
-        finally:
+        except BaseException:
             draft.unlink(missing_ok=True)
+            raise
+
+
+def _locked_empty(path: Path) -> BinaryIO:
+    """Open a file for this writer alone, waiting for any other to rename it or give it up."""
+    while True:
+        file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666), "wb")
+        fcntl.flock(file, fcntl.LOCK_EX)
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                file.truncate(0)
+                return file
+        file.close()
 
 
 @contextlib.contextmanager
@@ -109,6 +124,15 @@ def editing(path: Path) -> Iterator[None]:
         yield
     finally:
         os.close(folder)
+
+
+def file_stamp(path: Path) -> str:
+    """Give a file's size and date, which change when it does, or nothing if it is not there."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 class Blob:
@@ -126,3 +150,8 @@ def shipped(folder: str) -> Path:
     """A folder of data: inside the package when installed, beside it in a checkout."""
     package = Path(__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def user_state_folder() -> Path:
+    """Where this user's `watch` keeps what it learns, unless the config says otherwise."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "streamer")

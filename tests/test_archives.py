@@ -26,13 +26,17 @@ from support import (
 )
 
 from streamer.batch import stretches
-from streamer.batch.scoring import recording_time
-from streamer.batch.stretches import Scorer, TrackJoiner
+from streamer.batch.inputs import recording_times
+from streamer.batch.merging import TrackJoiner
+from streamer.batch.stretches import Recording, Scorer
 from streamer.cli import footage
-from streamer.faces import detection
-from streamer.search.store import CODE_LENGTH, MOMENT, open_moments
+from streamer.faces import DETECTOR_VARIABLE
+from streamer.jobs.runtime import Runtime
+from streamer.search.store import CODE_LENGTH, WINDOW_RECORD, open_store
 from streamer.tasks.model import Model
+from streamer.userfiles import file_stamp
 from streamer.video.files import VideoFile
+from streamer.video.folders import is_still
 from streamer.video.frames import Frame
 from streamer.video.hops import View
 
@@ -71,8 +75,8 @@ def test_stretches_and_workers_leave_no_mark(archive, long, model, model_file, u
 
 
 def in_stretches(models, path):
-    scorer, joiner = Scorer(models), TrackJoiner()
-    outcomes = list(map(scorer, scorer.plan(path, str(path), None)))
+    scorer, joiner = Scorer([each.assigned() for each in models], Runtime.of_user()), TrackJoiner()
+    outcomes = list(map(scorer, scorer.plan(Recording(path, str(path), file_stamp(path)))))
     for outcome in outcomes:
         joiner.join(outcome)
     return len(outcomes), [
@@ -111,7 +115,7 @@ def test_awkward_files_give_the_same_rows_in_stretches(
 
 
 def test_a_track_keeps_its_number_across_stretches(tmp_path, short_stretches, monkeypatch):
-    monkeypatch.setenv(detection.VARIABLE, str(shared("yunet")))
+    monkeypatch.setenv(DETECTOR_VARIABLE, str(shared("yunet")))
     footage.write_frames(path := tmp_path / "face.mp4", footage.portrait_frames(9))
     count, found = in_stretches([Model.load("pose")], path)
     assert count > 3 and [event["track"] for event in found] == [1] * 8
@@ -126,15 +130,13 @@ def test_every_samples_the_same_windows_and_gives_them_times(
         (t, undisturbed[t]["scores"]) for t in (0, 15, 30)
     ]
     assert found[1]["time"] == "2026-05-01T10:00:17.000Z"
-    unseekable = ffmpeg("-i", long, "-c", "copy", tmp_path / "raw.h264")
+    unseekable = ffmpeg("-i", long, "-c", "copy", tmp_path / "raw-20260501-100000.h264")
     assert [e["start"] for e in json_lines(streamer("score", unseekable, *options).stdout)] == [
         0,
         15,
         30,
     ]
-    assert recording_time("2026-05-01 10:00+02:00", long) == recording_time(
-        "2026-05-01T08:00Z", long
-    )
+    assert recording_times("2026-05-01 10:00+02:00", [long]) == {long: 1777622400}
 
 
 def test_segments_as_csv(long, model_file, tmp_path):
@@ -223,6 +225,9 @@ def test_every_codec_sample_scores_without_alarm(model_file, ffmpeg):
     ]
     events = json_lines(streamer("score", *files, "-m", model_file).stdout)
     for path in files:
+        if is_still(path):  # ffprobe has no times to give for a photo
+            assert [e["kind"] for e in events if e["source"] == str(path)] == ["window"]
+            continue
         probe = [
             "ffprobe",
             "-v",
@@ -277,7 +282,7 @@ def test_search_needs_no_labels_and_no_archive(archive, long, clips, tmp_path):
     best, *_ = json_lines(
         streamer("search", index, "--like", long, "--start", 33, "--end", 37).stdout
     )
-    assert best["source"] == str(moved) and best["start"] >= 30 and best["similarity"] > 0.8
+    assert best["source"] == str(moved) and 33 <= best["start"] <= 35 and best["similarity"] > 0.8
     assert "not an index" in refusal("search", tmp_path, "--like", long)
 
 
@@ -327,9 +332,9 @@ def test_a_cluster_gives_the_same_rows_and_model_though_a_worker_dies(
 )
 def test_search_equals_picking_the_best_moment_again_and_again(lengths, count, seed):
     rng, found = np.random.default_rng(seed), []
-    with tempfile.TemporaryDirectory() as name, open_moments(Path(name), create=True) as store:
+    with tempfile.TemporaryDirectory() as name, open_store(Path(name), create=True) as store:
         for file, length in enumerate(lengths):
-            records = np.zeros(length, MOMENT)
+            records = np.zeros(length, WINDOW_RECORD)
             records["start"], records["end"] = np.arange(length), np.arange(length) + 2
             records["code"] = rng.integers(-127, 127, (length, CODE_LENGTH))
             records["length"] = np.linalg.norm(records["code"], axis=1)

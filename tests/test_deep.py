@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from support import ROOT, json_lines, need, refusal, require, shared, streamer, windows
 
 from streamer import Model, StreamerError
-from streamer.analysis.recipe import network_view
+from streamer.analysis.networks import network_view
 from streamer.deep.spec import RIDGE, NetworkSpec
 from streamer.tasks.recipes import load_recipe
 from streamer.video.files import VideoFile
@@ -88,7 +88,7 @@ def test_the_shipped_network_on_real_and_black_frames(pretrained):
     for ours, features in zip(found[:-1], maps, strict=False):
         assert relative_error(ours, reference_head(features, pretrained.spec)) < 1e-4
     assert np.isfinite(found[-1]).all()
-    assert_allclose(pretrained.runner(frames[2:3])["kspd"][0], found[2], atol=1e-4)
+    assert_allclose(pretrained.runner()(frames[2:3])["kspd"][0], found[2], atol=1e-4)
 
 
 def test_the_built_backbone_equals_timms(pretrained):
@@ -99,7 +99,7 @@ def test_the_built_backbone_equals_timms(pretrained):
     mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     with torch.no_grad():
         expected = timm_backbone(pretrained.spec)((torch.from_numpy(frames) / 255 - mean) / spread)
-    assert_allclose(pretrained.runner(frames)["mean"], expected.mean(dim=(2, 3)), atol=1e-3)
+    assert_allclose(pretrained.runner()(frames)["mean"], expected.mean(dim=(2, 3)), atol=1e-3)
 
 
 def without(module, *arguments, **options):

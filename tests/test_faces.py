@@ -14,7 +14,7 @@ from streamer import Model
 from streamer.cli import footage
 from streamer.descriptors import face_patterns, heads
 from streamer.descriptors.lbp_kernels import BIN_OF_PATTERN
-from streamer.faces import crops, detection, recognition
+from streamer.faces import DETECTOR_VARIABLE, crops, detection, recognition
 from streamer.faces.detection import Face
 from streamer.faces.signatures import block_subspaces
 from streamer.faces.tracking import Tracker
@@ -26,7 +26,7 @@ PORTRAIT = astronaut()[:256, 100:356, ::-1].copy()
 
 @pytest.fixture
 def yunet(monkeypatch):
-    monkeypatch.setenv(detection.VARIABLE, str(shared("yunet")))
+    monkeypatch.setenv(DETECTOR_VARIABLE, str(shared("yunet")))
 
 
 def face_at(x, y, size=60):
@@ -157,13 +157,13 @@ def test_mirroring_swaps_left_and_right_only_where_the_names_allow():
 
 def test_the_cascade_needs_no_download_and_a_missing_detector_is_explained(tmp_path):
     footage.write_frames(clip := tmp_path / "face.mp4", footage.portrait_frames(3))
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), detection.VARIABLE: ""}
-    assert detection.VARIABLE in refusal("score", clip, "-m", "pose", env=offline)
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), DETECTOR_VARIABLE: ""}
+    assert DETECTOR_VARIABLE in refusal("score", clip, "-m", "pose", env=offline)
     assert "not a YuNet" in refusal(
-        "score", clip, "-m", "pose", env=offline | {detection.VARIABLE: str(clip)}
+        "score", clip, "-m", "pose", env=offline | {DETECTOR_VARIABLE: str(clip)}
     )
     events = json_lines(
-        streamer("score", clip, "-m", "pose", env=offline | {detection.VARIABLE: "cascade"}).stdout
+        streamer("score", clip, "-m", "pose", env=offline | {DETECTOR_VARIABLE: "cascade"}).stdout
     )
     assert [(e["task"], e["track"], e["label"]) for e in events] == [("pose", 1, "front")] * 2
     x, y, width, height = events[0]["box"]

@@ -299,9 +299,15 @@ def test_a_crop_is_of_the_upright_picture():
     for name in "sample.mp4", "sample_rotate_and_reflect.mp4", "h265_with_metadata_track.mp4":
         with (
             VideoFile(path := shared("codec-samples") / name) as whole,
-            VideoFile(path, (0.5, 0.25, 0.5, 0.25)) as part,
+            VideoFile(path) as part,
         ):
             expected = (
                 next(whole.frames()).pixels(View(40, 40, "grey", 1))[:, 10:20, 20:].astype(int)
             )
-            assert abs(next(part.frames()).pixels(View(20, 10, "grey", 1)) - expected).mean() < 2
+            assert (
+                abs(
+                    next(part.frames()).pixels(View(20, 10, "grey", 1, (0.5, 0.25, 0.5, 0.25)))
+                    - expected
+                ).mean()
+                < 2
+            )

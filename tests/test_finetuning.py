@@ -93,7 +93,7 @@ def test_the_export_gives_the_torch_models_scores(backbone, tmp_path, variant):
     network, classifier = tuned.export()
     with torch.no_grad():
         expected = tuned.model(tuned.normalised(FRAMES)).softmax(dim=1).numpy()
-    scores = classifier.probabilities(network.runner(FRAMES)["kspd"])
+    scores = classifier.probabilities(network.runner()(FRAMES)["kspd"])
     assert_allclose(scores, expected, atol=5e-3)
     assert (scores.argmax(axis=1) == LABELS).mean() > 0.9
     assert (network.spec.theta, network.spec.alpha) != pytest.approx((0.63, 0.5), abs=1e-5)
@@ -148,5 +148,5 @@ def test_backbones_of_every_layout_export_and_agree_with_torch(name):
     frames = np.random.default_rng(0).integers(256, size=(3, *spec.size, 3), dtype=np.uint8)
     normalised = ((frames / 255 - PIXEL_MEAN) / PIXEL_SPREAD).transpose(0, 3, 1, 2)
     expected = backbone(torch.from_numpy(normalised).float()).mean(dim=(2, 3)).detach()
-    runner = build_network(spec, exported(backbone, spec)).runner
+    runner = build_network(spec, exported(backbone, spec)).runner()
     assert_allclose(runner(frames.transpose(0, 3, 1, 2))["mean"], expected, atol=1e-3)

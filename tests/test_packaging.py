@@ -11,12 +11,13 @@ LAYERS = """compiled geometry descriptors coding learn deep faces video events j
 
 
 def test_imports_run_one_way():
-    for path in (ROOT / "streamer").glob("*/*.py"):
+    for path in (ROOT / "streamer").glob("*/**/*.py"):
+        own = path.relative_to(ROOT).parts[1]
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("streamer."):
                 layer = node.module.split(".")[1]
                 if layer in LAYERS:
-                    assert LAYERS.index(layer) <= LAYERS.index(path.parent.name), (path, layer)
+                    assert LAYERS.index(layer) <= LAYERS.index(own), (path, layer)
 
 
 def test_the_demo_runs_from_a_wheel_with_nowhere_to_cache(tmp_path):

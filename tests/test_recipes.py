@@ -5,14 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from support import ROOT, json_lines, refusal, streamer
 
-from streamer import InputError, Model
+from streamer import InputError, Model, train
 from streamer.datasets.items import load_items
-from streamer.jobs.progress import Progress
-from streamer.jobs.workers import Workers
-from streamer.tasks.action import study as actions
-from streamer.tasks.recipes import load_recipe, suffixes_for
-from streamer.training.plan import plan_lesson
-from streamer.training.validation import train
+from streamer.jobs.job import Job
+from streamer.tasks.action import task as actions
+from streamer.tasks.recipes import load_recipe
 from streamer.userfiles import shipped
 from streamer.video.skeletons import read_skeleton
 
@@ -28,7 +25,7 @@ coder = {{ {coder} }}
 
 
 def stored(data, recipe, path):
-    train(data, plan_lesson(str(recipe)), Workers(), Progress()).save(path)
+    train(data, path, recipe=recipe, jobs=1)
     return Model.load(path)
 
 
@@ -121,8 +118,8 @@ def test_actions_are_trained_evaluated_and_scored_in_windows(gestures, snow, tmp
 
 def test_a_fold_learns_the_same_from_shared_products_as_from_its_own_codes(gestures, monkeypatch):
     recipe, fold = load_recipe("action"), [0, 2, 3, 5, 6, 7, 9, 11]
-    items = load_items(gestures, suffixes_for(recipe))
-    with closing(actions.Sequences(items, recipe, Workers(), Progress())) as data:
+    items = load_items(gestures, actions.ActionLabeller.suffixes)
+    with closing(actions.ActionStudy(recipe, Job(), None).read(items)) as data:
         sharing = data.fit(fold)
         monkeypatch.setattr(actions, "MOST_EXEMPLARS", 0)
         verdicts = (data.judge(each, range(12)) for each in (sharing, data.fit(fold)))

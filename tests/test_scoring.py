@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose
 from support import json_lines, refusal, streamer
 
 from streamer import Model, StreamerError
+from streamer.analysis.context import Context
 from streamer.analysis.points import point_windows
 from streamer.cli import footage
+from streamer.jobs.runtime import Runtime
 from streamer.video.files import VideoFile
 from streamer.video.hops import Hop
 from streamer.video.sampling import cut_into_hops
@@ -36,9 +38,9 @@ def test_a_clip_no_longer_than_a_window_gets_one_label(model, tmp_path, seconds)
 
 
 def test_sliding_codes_equal_codes_from_scratch(model, snow):
-    recipe, encoder = model.labeller.recipe, model.labeller.encoder
-    sliding = point_windows(recipe, None, encoder.summarise)
-    raw = point_windows(recipe, None, lambda points: points)
+    recipe, coder = model.labeller.recipe, model.labeller.coder
+    sliding = coder.windows(Context(Runtime()))
+    raw = point_windows(recipe, None, lambda points: points, Context(Runtime()))
     with VideoFile(snow) as video:
         hops = [
             hop
@@ -49,8 +51,8 @@ def test_sliding_codes_equal_codes_from_scratch(model, snow):
     assert len(pairs) == 4
     for slid, kept in pairs:
         pooled = [np.concatenate(points) for points in zip(*kept.parts, strict=True)]
-        scratch = encoder.encode([encoder.summarise(pooled)])[0]
-        for ours, expected in zip(encoder.encode(slid.parts)[0], scratch, strict=True):
+        scratch = coder.encode([coder.summarise(pooled)])[0]
+        for ours, expected in zip(coder.encode(slid.parts)[0], scratch, strict=True):
             assert_allclose(ours, expected, atol=1e-4)
 
 

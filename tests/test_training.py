@@ -4,23 +4,19 @@ import shutil
 import pytest
 from support import ROOT, refusal, shared, streamer
 
-from streamer import Model, StreamerError
+from streamer import Model, StreamerError, train
 from streamer.cli import footage
 from streamer.datasets.items import Item, load_items
 from streamer.datasets.reading import sampled_footage
 from streamer.datasets.splits import held_out_splits
-from streamer.jobs.progress import Progress
-from streamer.jobs.workers import Workers
 from streamer.tasks.recipes import load_recipe
-from streamer.training import validation as training
-from streamer.training.plan import frozen_lesson
 from streamer.video.hops import Hop, Notice, View
 
 FAST = (ROOT / "configs" / "fast.toml").read_text()
 
 
 def trained(data, recipe="fast"):
-    return training.train(data, frozen_lesson(load_recipe(str(recipe))), Workers(), Progress())
+    return train(data, recipe=recipe, jobs=1)
 
 
 def listing(path, rows, header="path,label"):
@@ -148,8 +144,8 @@ def test_splits_hold_out_whole_groups_and_test_everything_once(tmp_path):
     items = [Item(tmp_path / str(n), "ab"[n % 2], f"camera {n // 4}") for n in range(40)]
     splits = held_out_splits(items)
     assert sorted(number for split in splits for number in split.test) == list(range(40))
-    for train, test in splits:
-        assert not {items[n].group for n in train} & {items[n].group for n in test}
+    for taught, test in splits:
+        assert not {items[n].group for n in taught} & {items[n].group for n in test}
 
 
 def test_real_traffic_keeps_its_labels_and_other_footage_is_unknown(ffmpeg, tmp_path):

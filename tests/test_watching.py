@@ -23,6 +23,7 @@ from support import (
 
 from streamer import subscribe
 from streamer.events.types import Status
+from streamer.jobs.runtime import Runtime
 from streamer.live.cameras import load_cameras
 from streamer.live.config import CameraConfig, Config
 from streamer.live.watcher import Watcher
@@ -50,7 +51,7 @@ def test_a_sink_gets_every_event_and_is_then_closed(model_file, rain):
 
     cameras = (CameraConfig("file", str(rain)),)
     config = Config(cameras=cameras, models=str(model_file), publish="tcp://127.0.0.1:*")
-    with Watcher(config, load_cameras(config), [sink := Collector()]) as watcher:
+    with Watcher(config, load_cameras(config, Runtime()), [sink := Collector()]) as watcher:
         while not watcher.done:
             watcher.step()
     assert sink.count("window") == sink.count("segment") == 2

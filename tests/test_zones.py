@@ -1,104 +1,140 @@
-"""Zones in the config, and in everything that is made from events."""
+"""Crops and zones: the same part of the picture in training, scoring and watching."""
 
 import csv
-from types import SimpleNamespace
+import os
 
+import av
+import numpy as np
 import pytest
-from msgspec.structs import replace
-from test_events import window
+from support import json_lines, refusal, streamer, windows
 
-from streamer import StreamerError
-from streamer.events.segments import Smoother
-from streamer.events.writers import CsvFormat, table_line
-from streamer.live.config import ZoneConfig, read_config
-from streamer.live.coverage import Coverage
-from streamer.processes import Vitals
-from streamer.web.camera_states import CameraStates
+from streamer import Model, train
+from streamer.cli import footage
+from streamer.faces import DETECTOR_VARIABLE
+from streamer.video.files import VideoFile
+from streamer.video.hops import View
 
-CAMERA = '[[cameras]]\nname = "road"\nurl = 0\nmodels = "road.model"\n'
-ZONE = '[[cameras.zones]]\nname = "left lane"\ncrop = [0.1, 0.4, 0.3, 0.6]\n'
-UNUSUAL = replace(window(0, "anomaly"), zone="door", level=2.5, reason="speed", score=0.9)
+LEFT, RIGHT = "0,0,0.5,1", "0.5,0,0.5,1"
 
 
-def test_zones_and_the_state_folder_are_read(tmp_path):
-    second = ZONE.replace("left", "right")
-    text = f'state = "kept"\n{CAMERA}{ZONE}models = ["lane.model", "pose"]\n{second}'
-    (path := tmp_path / "cameras.toml").write_text(text)
-    (camera,) = (config := read_config(path)).cameras
-    models = str(tmp_path / "lane.model"), "pose"
-    assert camera.zones[0] == ZoneConfig("left lane", (0.1, 0.4, 0.3, 0.6), models)
-    assert config.models_of(camera, camera.zones[1]) == (str(tmp_path / "road.model"),)
-    assert config.state == str(tmp_path / "kept")
+def pictures(path):
+    with av.open(path) as container:
+        return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
 
 
-@pytest.mark.parametrize(
-    "text, message",
-    [
-        (ZONE * 2, "two zones are named left lane"),
-        (ZONE.replace("0.3", "1"), r"fractions.*zones\[0\]"),
-        (ZONE.replace("0.4", "nan"), "fractions"),
-        (ZONE.replace("left lane", " "), "needs a name"),
-        (ZONE.partition("crop")[0], "missing key `crop`"),
-        (f'{ZONE}model = "a"', "did you mean `models`"),
-        ('certificate = "cameras.toml"', "camera road: .*not a certificate"),
-    ],
-)
-def test_a_bad_zone_or_certificate_is_explained(tmp_path, text, message):
-    (path := tmp_path / "cameras.toml").write_text(CAMERA + text)
-    with pytest.raises(StreamerError, match=message):
-        read_config(path)
+def side_by_side(path, left, right):
+    footage.write_frames(path, map(np.hstack, zip(left, right, strict=False)))
+    return path
 
 
-def test_each_zone_has_its_own_segments_and_their_scores():
-    smoother, found = Smoother(), []
-    for start, score in enumerate([0.5, 0.6, 0.7, 1.0]):
-        found += smoother.follow(replace(window(start, "a"), zone="left", score=score))
-        found += smoother.follow(replace(window(start, "unknown"), zone="right", score=None))
-    assert [(s.zone, s.label, s.end, s.score) for s in (*found, *smoother.close("gate"))] == [
-        ("left", "a", None, 0.6),
-        ("right", "unknown", None, None),
-        ("left", "a", 5, 0.7),
-        ("right", "unknown", 5, None),
+@pytest.fixture(scope="module")
+def wide(clips, snow, tmp_path_factory):
+    """Traffic on the left and snow on the right."""
+    path = tmp_path_factory.mktemp("wide") / "wide.mp4"
+    return side_by_side(path, pictures(clips / "traffic" / "0.mp4"), pictures(snow))
+
+
+@pytest.fixture
+def config(tmp_path, wide, model_file):
+    (path := tmp_path / "cameras.toml").write_text(f"""
+        publish = "tcp://127.0.0.1:*"
+        models = "{model_file}"
+        [[cameras]]
+        name = "street"
+        url = "{wide}"
+        zones = [{{ name = "road", crop = [{LEFT}] }}, {{ name = "square", crop = [{RIGHT}] }}]
+    """)
+    return path
+
+
+def labels(done):
+    return {(e.get("zone"), e["label"]) for e in windows(json_lines(done.stdout))}
+
+
+def test_a_file_watched_equals_the_file_scored_with_zones(config, wide):
+    scored = streamer("score", wide, "--config", config, "--camera", "street")
+    assert labels(scored) == {("road", "traffic"), ("square", "snow")}
+    watched = json_lines(streamer("watch", "--config", config).stdout)
+    assert windows(watched) == [
+        e | {"source": "street"} for e in windows(json_lines(scored.stdout))
     ]
+    ended = [(e["zone"], e["label"]) for e in watched if e["kind"] == "segment" and e["end"]]
+    assert ended == [("road", "traffic"), ("square", "snow")]
 
 
-def test_a_segments_score_leaves_out_an_earlier_stray_window():
-    smoother, found = Smoother(), []
-    for start, (label, score) in enumerate(
-        zip("aaabaabbb", [1] * 3 + [0.1] + [0.8] * 5, strict=True)
-    ):
-        found += smoother.follow(replace(window(start, label), score=score))
-    assert [(each.label, each.score) for each in found] == [("a", 1), ("a", 0.92), ("b", 0.8)]
+def test_a_csv_gains_a_column_for_zones_and_the_copy_shows_them(config, wide, tmp_path):
+    out, copy = tmp_path / "out.csv", tmp_path / "copy.mp4"
+    config.write_text(config.read_text().replace(str(wide), "rtsp://me:${NOT_SET}@127.0.0.1/cam"))
+    streamer("score", wide, "--config", config, "-o", out, "--segments", "--annotate", copy)
+    rows = csv.DictReader(out.read_text().splitlines())
+    assert [(row["zone"], row["label"]) for row in rows] == [
+        ("road", "traffic"),
+        ("square", "snow"),
+    ]
+    change = np.abs(pictures(copy)[20].astype(int) - pictures(wide)[20])
+    assert min(change[5:18, 5:60].mean(), change[5:18, 325:380].mean()) > 15 > change[30:].mean()
+    assert "must be one of street" in refusal("score", wide, "--config", config, "--camera", "x")
 
 
-def test_extra_columns_follow_the_scores():
-    plain, wide = CsvFormat(["anomaly"]), CsvFormat(["anomaly"], ["zone", "level", "reason"])
-    assert plain.header == (
-        b"source,start,end,time,label,score,kind,task,model,track,box,state,detail,run,seq,"
-        b"scores.anomaly\r\n"
+def test_a_model_remembers_its_crop_unless_told_another(clips, wide, tmp_path):
+    rain = pictures(clips / "rain" / "3.mp4")
+    for clip in clips.glob("[st]*/[012].mp4"):
+        (folder := tmp_path / "clips" / clip.parent.name).mkdir(parents=True, exist_ok=True)
+        side_by_side(folder / clip.name, rain, pictures(clip))
+    path = tmp_path / "right.model"
+    streamer("train", tmp_path / "clips", "--crop", RIGHT, "-o", path, "-j", 1)
+    model = Model.load(path)
+    assert model.crop == (0.5, 0, 0.5, 1)
+    assert {event.label for event in model.score(pictures(wide), rate=20)} == {"snow"}
+    watch = "watch", "--publish", "tcp://127.0.0.1:*"
+    for command in ["score"], watch:
+        assert labels(streamer(*command, wide, "-m", path)) == {(None, "snow")}
+        assert labels(streamer(*command, wide, "-m", path, "--crop", LEFT)) == {(None, "traffic")}
+    (table := tmp_path / "test.csv").write_text(
+        f'path,label,crop\n{wide},traffic,"{LEFT}"\n{wide},snow,\n'
     )
-    assert wide.header == plain.header.replace(b"\r", b",zone,level,reason\r")
-    rows = list(csv.reader(wide(each).decode() for each in (UNUSUAL, window(0, "anomaly"))))
-    assert [row[-4:] for row in rows] == [["1", "door", "2.5", "speed"], ["1", "", "", ""]]
+    (figures,) = json_lines(streamer("evaluate", table, "-m", path, "--json", "-j", 1).stdout)
+    assert (figures["items"], figures["named_right"]) == (2, 1)
+    rows = "".join(f'{p},{p.parent.name},"{RIGHT}"\n' for p in sorted(tmp_path.glob("clips/*/*")))
+    table.write_text(f"path,label,crop\n{rows}")
+    assert train(table, jobs=1).fingerprint == model.fingerprint
+    assert "fractions" in refusal("score", wide, "-m", path, "--crop", "320,0,320,240")
 
 
-def test_the_table_shows_the_zone_level_and_reason():
-    words = " ".join(table_line(UNUSUAL).decode().split())
-    assert words == "gate [door] 00:00.0–00:02.0 scene anomaly 90% level 2.50 (speed)"
+def test_boxes_under_a_crop_are_fractions_of_the_whole_frame(snow, tmp_path):
+    face = list(footage.portrait_frames(2))
+    footage.write_frames(alone := tmp_path / "alone.mp4", face)
+    both = side_by_side(tmp_path / "both.mp4", pictures(snow), face)
+    cascade = {"env": os.environ | {DETECTOR_VARIABLE: "cascade"}}
+    (found,) = windows(json_lines(streamer("score", alone, "-m", "pose", **cascade).stdout))
+    x, y, width, height = found["box"]
+    for command in ["score"], ["watch", "--publish", "tcp://127.0.0.1:*"]:
+        done = streamer(*command, both, "-m", "pose", "--crop", RIGHT, **cascade)
+        (event,) = windows(json_lines(done.stdout))
+        assert event["box"] == pytest.approx([0.5 + x / 2, y, width / 2, height], abs=0.03)
 
 
-def test_metrics_and_tiles_are_per_zone():
-    camera = SimpleNamespace(name="gate", crop=None, models=())
-    capture = SimpleNamespace(vitals=Vitals())
-    watched = SimpleNamespace(camera=camera, capture=capture, coverage=Coverage("gate"))
-    states = CameraStates(SimpleNamespace(cameras=[watched]))
-    for event in window(0), UNUSUAL, replace(UNUSUAL, zone="yard", level=0.0):
-        states.send(event)
-    (counted,) = (each for each in states.collect() if each.name == "streamer_windows")
-    assert [sample.labels for sample in counted.samples] == [
-        {"camera": "gate", "task": "scene", "label": "a"},
-        {"camera": "gate", "task": "scene", "label": "anomaly", "zone": "door"},
-        {"camera": "gate", "task": "scene", "label": "anomaly", "zone": "yard"},
+def test_a_zone_is_cut_before_the_picture_is_shrunk(tmp_path):
+    stripes = np.zeros((720, 1280, 3), np.uint8)
+    stripes[:, ::4] = stripes[:, 1::4] = 255
+    footage.write_frames(path := tmp_path / "stripes.mp4", [stripes])
+    with VideoFile(path) as video:
+        frame, view = next(video.frames()), View(64, 36, "grey", 1)
+        assert (
+            frame.pixels(view).std()
+            < 10
+            < 80
+            < frame.pixels(view.of_part((0.5, 0.5, 0.05, 0.05))).std()
+        )
+        for crop in (0.999, 0.999, 0.001, 0.001), (0, 0, 1e-6, 1), (0.334, 0, 0.667, 1):
+            assert frame.pixels(view.of_part(crop)).shape == (1, 36, 64)
+
+
+def test_doctor_warns_of_a_picture_that_its_model_does_not_know(config, wide, snow, tmp_path):
+    footage.write_clip(card := tmp_path / "card.mp4", [("test card", 4)], seed=0)
+    half = side_by_side(tmp_path / "half.mp4", pictures(card), pictures(snow))
+    config.write_text(config.read_text().replace(str(wide), str(half)))
+    (warning,) = [
+        line for line in streamer("doctor", config).stdout.splitlines() if "warn" in line[:4]
     ]
-    shown = [(w["zone"], w["level"], w["reason"]) for w in states.cameras(set())[0]["windows"]]
-    assert shown == [(None, None, None), ("door", 2.5, "speed"), ("yard", 0, "speed")]
+    assert warning.startswith("warn  street: zone road is unknown to street@")

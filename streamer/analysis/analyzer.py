@@ -1,63 +1,78 @@
-"""Footage in, events out. Files and cameras both run this, so they cannot disagree."""
+"""Turns footage into events. Files, cameras and a caller's frames all pass through here."""
 
+import hashlib
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
-from streamer.analysis.context import HopMemo
+from msgspec import UNSET
+
+from streamer.analysis.assignments import Assignment, file_readers, needs_of, video_readers
+from streamer.analysis.context import Context
 from streamer.analysis.finding import Finding
-from streamer.analysis.points import can_describe
-from streamer.events.types import Event, Status, Window, timestamp
+from streamer.analysis.labeller import FileLabeller
+from streamer.analysis.networks import can_describe
+from streamer.arrays import Floats
+from streamer.events.types import Event, Heat, Status, Window, timestamp
+from streamer.jobs.runtime import Runtime
 from streamer.labels import UNKNOWN
-from streamer.tasks.action.labeller import ActionLabeller
 from streamer.threads import one_blas_thread
-from streamer.video import skeletons
 from streamer.video.files import VideoFile
-from streamer.video.hops import Break, Footage, Hop, Needs
+from streamer.video.hops import Break, Footage, Hop
 from streamer.video.sampling import cut_into_hops
 
-if TYPE_CHECKING:
-    from streamer.tasks.model import Model
 
+class CodedWindow(Window, dict=True, tag="window"):
+    """A window with its code attached. The code is no part of the event as it is published."""
 
-def needs_of(models: Iterable["Model"]) -> Needs:
-    needs: Needs = {}
-    for model in models:
-        recipe = model.video_labeller.recipe
-        needs.setdefault(recipe.hop, set()).update(recipe.views)
-    return needs
+    if TYPE_CHECKING:
+        code: Floats | None = None
 
 
 class Analyzer:
-    """Runs some models over the footage of one source."""
+    """Runs some models over the footage of one source.
 
-    def __init__(self, models: Sequence["Model"], source: str) -> None:
-        self.source = source
+    `state` is the folder under which models that learn as they watch keep what they have learned.
+    """
+
+    def __init__(
+        self,
+        assignments: Sequence[Assignment],
+        source: str,
+        runtime: Runtime,
+        state: Path | None = None,
+    ) -> None:
+        self.source, self.needs = source, needs_of(assignments)
         self.recorded: float | None = None
         """For a file, the Unix time of its start, where known."""
-        self.memo = HopMemo()
-        self._streams = [(model, model.video_labeller.stream(self.memo)) for model in models]
+        contexts = {
+            (each.zone, each.crop): Context(runtime, state and _state_folder(state, source, each))
+            for each in assignments
+        }
+        self._streams = [
+            (each, each.video_labeller.stream(contexts[each.zone, each.crop]))
+            for each in assignments
+        ]
         self._last_hops: dict[float, int] = {}
-        self.needs = needs_of(models)
 
     def can_use(self, hop: Hop) -> bool:
-        """False for a hop that was cut for other models."""
-        slabs = {slab.view: slab for slab in hop.slabs}
-        labellers = [
-            m.video_labeller for m, _ in self._streams if m.video_labeller.recipe.hop == hop.length
-        ]
-        return bool(labellers) and all(
-            can_describe(each.recipe.views, each.network, slabs) for each in labellers
+        """False for a hop that was cut for other models, as happens just after a reload."""
+        wanting = [each for each, _ in self._streams if each.labeller.recipe.hop == hop.length]
+        return bool(wanting) and all(
+            can_describe(hop.of_part(each.crop), each.labeller.recipe.views, each.labeller.network)
+            for each in wanting
         )
 
     def continues_with(self, hop: Hop) -> bool:
-        """False where hops were dropped, which no window may span."""
+        """False where hops were dropped before this one. No window may span such a gap."""
         return self._last_hops.get(hop.length, hop.index - 1) == hop.index - 1
 
     @property
     def latest(self) -> tuple[float, float, float | None] | None:
         """The start, end and arrival of the window that closed last."""
-        spans = (stream.windows.latest for _, stream in self._streams)
+        spans = (stream.latest for _, stream in self._streams)
         return max(filter(None, spans), key=lambda span: (span[1], -span[0]), default=None)
 
     def push(self, footage: Footage) -> list[Event]:
@@ -68,67 +83,79 @@ class Analyzer:
             return [Status(source=self.source, state=state, detail=detail, start=start, end=end)]
         events = [] if self.continues_with(footage) else self.flush()
         self._last_hops[footage.length] = footage.index
-        streams = [
-            pair for pair in self._streams if pair[0].video_labeller.recipe.hop == footage.length
-        ]
-        return events + self._events((model, stream.push(footage)) for model, stream in streams)
+        streams = [pair for pair in self._streams if pair[0].labeller.recipe.hop == footage.length]
+        parts = {each.crop: footage.of_part(each.crop) for each, _ in streams}
+        return events + self._events(
+            (each, stream.push(parts[each.crop])) for each, stream in streams
+        )
 
     def flush(self) -> list[Event]:
-        """Label what is left of the stretch, and start afresh."""
+        """Label what is left of the footage so far, and start afresh."""
         self._last_hops.clear()
-        return self._events((model, stream.flush()) for model, stream in self._streams)
+        return self._events((each, stream.flush()) for each, stream in self._streams)
 
-    def warm_up(self) -> None:
-        """Load or compile every kernel now, so that the first real window is not late."""
-        for model, _ in self._streams:
-            model.video_labeller.warm_up()
-
-    def _events(self, work: Iterable[tuple["Model", Iterator[Finding]]]) -> list[Event]:
+    def _events(self, work: Iterable[tuple[Assignment, Iterable[Finding]]]) -> list[Event]:
         with one_blas_thread():
             return [
-                window_event(model, each, self.source, self.recorded)
-                for model, findings in work
+                _window(assignment, each, self.source, self.recorded)
+                for assignment, findings in work
                 for each in findings
             ]
 
 
-def window_event(
-    model: "Model", finding: Finding, source: str, recorded: float | None = None
-) -> Window:
-    scores = dict(zip(model.classes, finding.scores.round(4).tolist(), strict=True))
-    moment = finding.arrived if recorded is None else recorded + finding.end
-    window = Window(
+def _state_folder(root: Path, source: str, assignment: Assignment) -> Path:
+    """What was learned of one crop is of no use for another, so the crop is part of the name."""
+    digest = hashlib.sha256(ascii((source, assignment.zone, assignment.crop)).encode()).hexdigest()
+    readable = quote(f"{source} {assignment.zone or ''}".strip(), safe="", errors="replace")
+    return root / f"{digest[:12]}-{readable[-100:]}"
+
+
+def _window(assignment: Assignment, found: Finding, source: str, recorded: float | None) -> Window:
+    labeller, heat = assignment.labeller, found.heat
+    scores = dict(zip(labeller.classes, found.scores.round(4).tolist(), strict=True))
+    window = (CodedWindow if assignment.keeps_codes else Window)(
         source=source,
-        task=model.task,
-        model=model.id,
-        start=finding.start,
-        end=finding.end,
-        time=timestamp(moment),
-        label=finding.label,
-        score=None if finding.label == UNKNOWN else scores[finding.label],
+        task=labeller.task,
+        model=assignment.model,
+        start=found.start,
+        end=found.end,
+        time=timestamp(found.arrived if recorded is None else recorded + found.end),
+        label=found.label,
+        score=None if found.label == UNKNOWN else scores[found.label],
         scores=scores,
+        track=found.track or UNSET,
+        box=assignment.in_frame(found.box) if found.box else UNSET,
+        zone=assignment.zone or UNSET,
+        level=UNSET if found.level is None else round(float(found.level), 4),
+        reason=found.reason or UNSET,
+        heat=Heat(assignment.in_frame(heat.box), heat.levels) if heat else UNSET,
     )
-    if finding.track and finding.box:
-        window.track, window.box = finding.track, finding.box
+    if isinstance(window, CodedWindow):
+        window.code = found.code
     return window
 
 
-def is_skeleton(models: Sequence["Model"], path: Path) -> bool:
-    """Skeleton files are for the action models, and all others for the rest, if there are both."""
-    actions = [model.task == "action" for model in models]
-    return any(actions) and (all(actions) or path.suffix.lower() in skeletons.SUFFIXES)
+def analyze_file(
+    assignments: Sequence[Assignment],
+    path: Path,
+    source: str,
+    runtime: Runtime,
+    recorded: float | None = None,
+    span: tuple[float, float] = (0, math.inf),
+) -> Iterator[Event]:
+    """Give the events of a file, or of the `span` of its video between two times.
 
-
-def analyze_file(models: Sequence["Model"], source: str, path: Path) -> Iterator[Event]:
-    if is_skeleton(models, path):
-        for model in models:
-            if isinstance(model.labeller, ActionLabeller):
-                yield from (
-                    window_event(model, each, source) for each in model.labeller.findings(path)
-                )
+    `recorded` overrules the file's own word on when it began. Raises InputError if there is
+    nothing to be read from the file.
+    """
+    if readers := file_readers(assignments, path):
+        for each in readers:
+            assert isinstance(each.labeller, FileLabeller)
+            for found in each.labeller.findings(path):
+                yield _window(each, found, source, recorded)
         return
-    analyzer = Analyzer([model for model in models if model.task != "action"], source)
+    analyzer = Analyzer(video_readers(assignments), source, runtime)
     with VideoFile(path) as video:
-        analyzer.recorded = video.recorded
-        for footage in cut_into_hops(video.frames(needs=analyzer.needs), analyzer.needs):
+        analyzer.recorded = recorded or video.recorded
+        for footage in cut_into_hops(video.frames(*span, analyzer.needs), analyzer.needs):
             yield from analyzer.push(footage)

@@ -47,18 +47,6 @@ class Channel:
         self._grid = spec.grid
         self.n_regions = spec.regions[0] * spec.regions[1]
 
-    @classmethod
-    def fit(cls, spec: ChannelSpec, sample: Floats, rng: np.random.Generator) -> Self:
-        metric, n_atoms = _coding_metric(spec), spec.coder.atoms
-        projection = whitening_matrix(sample) if spec.whiten else None
-        if spec.spans_deep_features:
-            projection = principal_axes(sample[..., -1], spec.reduce)
-        sample = _projected(sample, projection)
-        points = metric.space(sample if len(sample) >= n_atoms else sample.repeat(n_atoms, axis=0))
-        atoms, reference = spec.coder.learn(metric, points, rng)
-        spread = float(np.sqrt(points.vectors.var(axis=0).sum()))
-        return cls(spec, Codebook(np.ascontiguousarray(atoms.array), reference, projection, spread))
-
     def summarise(self, array: Floats) -> Summary:
         """From the points of one hop, as `PointStream` gives them."""
         points: Points = self._metric.space(_projected(array, self.codebook.projection))
@@ -82,6 +70,19 @@ class Channel:
             return regional
         whole = summary.sums.whole()
         return unit(np.concatenate([unit(regional), unit(self._coder.code(whole)[0])]))
+
+
+def fit_codebook(spec: ChannelSpec, sample: Floats, rng: np.random.Generator) -> Codebook:
+    """Learn a channel's codebook from a sample of its points."""
+    metric, n_atoms = _coding_metric(spec), spec.coder.atoms
+    projection = whitening_matrix(sample) if spec.whiten else None
+    if spec.spans_deep_features:
+        projection = principal_axes(sample[..., -1], spec.reduce)
+    sample = _projected(sample, projection)
+    points = metric.space(sample if len(sample) >= n_atoms else sample.repeat(n_atoms, axis=0))
+    atoms, reference = spec.coder.learn(metric, points, rng)
+    spread = float(np.sqrt(points.vectors.var(axis=0).sum()))
+    return Codebook(np.ascontiguousarray(atoms.array), reference, projection, spread)
 
 
 def region_of_cell(grid: tuple[int, ...], regions: tuple[int, int]) -> Integers:

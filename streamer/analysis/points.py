@@ -3,49 +3,17 @@
 from collections.abc import Callable
 from typing import Generic, TypeAlias, TypeVar
 
-import numpy as np
-
-from streamer.analysis.context import HopMemo
-from streamer.analysis.recipe import ChannelSpec, Recipe, network_view
+from streamer.analysis.context import Context
+from streamer.analysis.networks import network_outputs
+from streamer.analysis.recipe import ChannelRecipe, ChannelSpec
 from streamer.analysis.windows import WindowStream
 from streamer.arrays import Floats
-from streamer.deep.network import Network, Runner
+from streamer.deep.network import Network
 from streamer.descriptors.cubes import CubeStream
 from streamer.descriptors.sequences import DeepFeatures, RunStream
 from streamer.geometry import metric_named
 from streamer.geometry.flat import FlatMetric
-from streamer.video.hops import Hop, Slab, View
-
-
-def run_network(network: Network, runner: Runner, slabs: list[Slab]) -> None:
-    """Attach the network's outputs to the slabs, from one batch of all their frames."""
-    outputs = runner(np.concatenate([slab.frames for slab in slabs]))
-    end = 0
-    for slab in slabs:
-        start, end = end, end + len(slab.frames)
-        slab.features[network.graph.digest] = {
-            name: rows[start:end] for name, rows in outputs.items()
-        }
-
-
-def blank_hop(recipe: Recipe, network: Network | None) -> Hop:
-    """One frame of nothing, which takes every kernel through its paces and leaves the network idle."""
-    hop = Hop.blank(recipe.hop, recipe.views)
-    if network:
-        blanks = {
-            name: np.zeros((1, length), np.float32) for name, length in network.lengths.items()
-        }
-        hop.slab(network_view(network.spec)).features[network.graph.digest] = blanks
-    return hop
-
-
-def can_describe(views: set[View], network: Network | None, slabs: dict[View, Slab]) -> bool:
-    """False where the frames were cut for other models, or already used up by another network."""
-    if not (views <= slabs.keys() and network):
-        return views <= slabs.keys()
-    slab = slabs[network_view(network.spec)]
-    return len(slab.frames) > 0 or network.graph.digest in slab.features
-
+from streamer.video.hops import Hop
 
 HopPoints: TypeAlias = list[Floats | None]
 """Each channel's points in one hop; None while its first cube is still incomplete."""
@@ -56,7 +24,7 @@ T = TypeVar("T")
 class PointStream:
     """A channel's points, hop by hop. Under a flat metric they come as their coordinates."""
 
-    def __init__(self, spec: ChannelSpec, recipe: Recipe, network: Network | None) -> None:
+    def __init__(self, spec: ChannelSpec, recipe: ChannelRecipe, network: Network | None) -> None:
         self._spec = spec
         self._view = recipe.view(spec)
         self._network = network
@@ -69,10 +37,9 @@ class PointStream:
         else:
             self._stream = CubeStream(spec.descriptor, self._view.rate, frames_per_hop)
 
-    def push(self, hop: Hop, memo: HopMemo) -> Floats | None:
-        slab = hop.slab(self._view)
-        self._stream.remember(self._per_frame(slab), slab.times)
-        return memo.once(hop, self._key, self._advance) if hop.whole else None
+    def push(self, hop: Hop, context: Context) -> Floats | None:
+        self._stream.remember(self._per_frame(hop, context), hop.slab(self._view).times)
+        return context.once(hop, self._key, self._advance) if hop.whole else None
 
     def _advance(self, hop: Hop) -> Floats | None:
         points = self._stream.advance()
@@ -81,13 +48,11 @@ class PointStream:
     def tail(self) -> Floats:
         return self._flattened(self._stream.tail())
 
-    def _per_frame(self, slab: Slab) -> Floats:
+    def _per_frame(self, hop: Hop, context: Context) -> Floats:
         if not isinstance(self._spec.descriptor, DeepFeatures):
-            return slab.frames
+            return hop.slab(self._view).frames
         assert self._network
-        if self._network.graph.digest not in slab.features:  # else another channel or process has
-            run_network(self._network, self._network.runner, [slab])
-        return slab.features[self._network.graph.digest][self._spec.descriptor.output]
+        return network_outputs(hop, self._network, context.runtime)[self._spec.descriptor.output]
 
     def _flattened(self, points: Floats) -> Floats:
         metric = metric_named(self._spec.metric)
@@ -97,12 +62,12 @@ class PointStream:
 class _PointReader(Generic[T]):
     def __init__(
         self,
-        recipe: Recipe,
+        recipe: ChannelRecipe,
         network: Network | None,
         summarise: Callable[[HopPoints], T],
-        memo: HopMemo,
+        context: Context,
     ) -> None:
-        self._memo = memo
+        self._context = context
         self._recipe, self._network, self._summarise = recipe, network, summarise
         self.reset()
 
@@ -113,7 +78,7 @@ class _PointReader(Generic[T]):
         self.is_complete = False
 
     def push(self, hop: Hop) -> T | None:
-        points = [stream.push(hop, self._memo) for stream in self._streams]
+        points = [stream.push(hop, self._context) for stream in self._streams]
         self.is_complete = all(each is not None for each in points)
         return self._summarise(points) if hop.whole else None
 
@@ -122,12 +87,10 @@ class _PointReader(Generic[T]):
 
 
 def point_windows(
-    recipe: Recipe,
+    recipe: ChannelRecipe,
     network: Network | None,
     summarise: Callable[[HopPoints], T],
-    memo: HopMemo | None = None,
+    context: Context,
 ) -> WindowStream[T]:
-    """Windows of a recipe's points, with each hop kept as `summarise` makes it."""
-    return WindowStream(
-        recipe.hops_per_window, _PointReader(recipe, network, summarise, memo or HopMemo())
-    )
+    """Make a stream of windows that hold what `summarise` keeps of each hop's points."""
+    return WindowStream(recipe.hops_per_window, _PointReader(recipe, network, summarise, context))

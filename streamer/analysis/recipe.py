@@ -5,12 +5,14 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from streamer.analysis.networks import network_view
 from streamer.coding.coders import CoderSpec, MatrixSpec, MeanSpec, VladSpec
 from streamer.deep.spec import NetworkSpec
 from streamer.descriptors.covariance import CubeCovariance
 from streamer.descriptors.lbp_top import LbpTop
 from streamer.descriptors.papers import BlockLbp, PlainCovariance
 from streamer.descriptors.sequences import DeepFeatures
+from streamer.descriptors.versions import Versioned
 from streamer.geometry import metric_named
 from streamer.geometry.flat import FlatMetric
 from streamer.learn.machines import ClassifierSpec, RidgeSpec
@@ -68,17 +70,15 @@ class ChannelSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         return self.descriptor.grid(*self.size)
 
 
-def network_view(spec: NetworkSpec) -> View:
-    return View(*spec.size, "rgb", spec.rate)
+class Recipe(Versioned, frozen=True, kw_only=True):
+    """What the recipes of all tasks have in common. A subclass gives `task` its name, and adds keys."""
 
-
-class Timing(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """What the recipes of all tasks have in common."""
-
+    task: str = ""
     window: _Seconds = 2.0
     hop: _Seconds = 1.0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not is_whole(self.window / self.hop):
             raise ValueError("the window must be a whole number of hops")
 
@@ -86,8 +86,15 @@ class Timing(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def hops_per_window(self) -> int:
         return round(self.window / self.hop)
 
+    @property
+    def views(self) -> set[View]:
+        """The ways in which the task needs to see the video."""
+        return set()
 
-class Recipe(Timing, frozen=True, kw_only=True):
+
+class ChannelRecipe(Recipe, frozen=True, kw_only=True):
+    """Describes the whole picture through one or more channels, for scenes and for indexes."""
+
     task: Literal["scene"] = "scene"
     network: NetworkSpec | None = None
     channels: Annotated[tuple[ChannelSpec, ...], msgspec.Meta(min_length=1, max_length=32)]
@@ -111,6 +118,17 @@ class Recipe(Timing, frozen=True, kw_only=True):
                 raise ValueError(f"{name}: a cube of {length} frames does not fit the window")
             if not is_whole(self.hop * rate / stride):
                 raise ValueError(f"{name}: a hop must be a whole multiple of {stride} frames")
+
+    def describes_like(self, other: "ChannelRecipe") -> bool:
+        """Whether codebooks that were learned for the other recipe suit this one.
+
+        The backbone and its size are not compared, because `--backbone` overrules them.
+        """
+        network = self.network
+        if network and other.network:
+            backbone, size = other.network.backbone, other.network.size
+            network = msgspec.structs.replace(network, backbone=backbone, size=size)
+        return (self.channels, network) == (other.channels, other.network)
 
     def view(self, channel: ChannelSpec) -> View:
         if isinstance(channel.descriptor, DeepFeatures):

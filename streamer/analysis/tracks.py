@@ -1,27 +1,32 @@
 """What the face and pose tasks share: one detection pass, tracks, and windows per track."""
 
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Annotated, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 
-from streamer.analysis.context import HopMemo
-from streamer.analysis.finding import Box, Finding
-from streamer.analysis.recipe import Timing, is_whole
-from streamer.analysis.windows import Span, WindowStream
+from streamer.analysis.context import Context
+from streamer.analysis.finding import Finding
+from streamer.analysis.labeller import Stream, VideoLabeller
+from streamer.analysis.recipe import Recipe, is_whole
+from streamer.analysis.windows import FindingStream, ListReader, Span, WindowStream
 from streamer.arrays import Floats, Pixels
+from streamer.events.types import Box
+from streamer.faces.crops import SIDE
 from streamer.faces.detection import Face, detector
 from streamer.faces.tracking import Tracker
+from streamer.jobs.runtime import Runtime
 from streamer.labels import UNKNOWN
 from streamer.video.hops import Hop, View
 
 T = TypeVar("T")
 
 
-class FaceTiming(Timing, frozen=True, kw_only=True):
+class TrackRecipe(Recipe, frozen=True, kw_only=True):
     rate: Annotated[float, msgspec.Meta(gt=0, le=60)] = 4.0
     """Detections per second."""
     size: Annotated[int, msgspec.Meta(ge=64, le=4096)] = 640
@@ -57,16 +62,15 @@ class Sighting(NamedTuple):
         return left, top, round(right - left, 4), round(bottom - top, 4)
 
 
-class _Lookout:
+class _FaceFinder:
     """Finds and tracks the faces of one source."""
 
-    def __init__(self, view: View) -> None:
-        self.view = view
+    def __init__(self, view: View, choice: str) -> None:
+        self._view, self._detect = view, detector(choice)
         self.tracker = Tracker()
-        self._detect = detector()
 
     def sightings(self, hop: Hop) -> list[Sighting]:
-        slab, found = hop.slab(self.view), []
+        slab, found = hop.slab(self._view), []
         for picture, time in zip(slab.frames, slab.times.tolist(), strict=True):
             faces = self._detect(picture)
             pairs = zip(self.tracker.update(picture, faces, time), faces, strict=True)
@@ -82,28 +86,6 @@ class Seen(NamedTuple, Generic[T]):
     kept: T | None
 
 
-class _Watcher(Generic[T]):
-    def __init__(self, view: View, memo: HopMemo, describe: Callable[[Sighting], T | None]) -> None:
-        self._lookout = _Lookout(view)
-        self._memo, self._describe = memo, describe
-        self._pending: list[Seen[T]] = []
-
-    def reset(self) -> None:
-        self._lookout.tracker.reset()
-        self._pending = []
-
-    def push(self, hop: Hop) -> list[Seen[T]] | None:
-        sightings = self._memo.once(hop, self._lookout.view, self._lookout.sightings)
-        self._pending += [Seen(each.track, each.box, self._describe(each)) for each in sightings]
-        return self.tail() if hop.whole else None
-
-    def tail(self) -> list[Seen[T]]:
-        seen, self._pending = self._pending, []
-        return seen
-
-    is_complete = True
-
-
 class Person(NamedTuple, Generic[T]):
     """One track in one window."""
 
@@ -112,60 +94,71 @@ class Person(NamedTuple, Generic[T]):
     kept: list[T]
 
 
-class TrackWindows(Generic[T]):
-    """For each window, what `describe` kept of each person in it."""
+def track_windows(
+    recipe: TrackRecipe, context: Context, describe: Callable[[Sighting], T | None]
+) -> WindowStream[list[Seen[T]]]:
+    """Make a stream of windows that hold what `describe` keeps of each face that is sighted."""
+    finder = _FaceFinder(recipe.view, context.runtime.detector)
 
-    def __init__(
-        self, recipe: FaceTiming, memo: HopMemo, describe: Callable[[Sighting], T | None]
-    ) -> None:
-        self._rate = recipe.rate
-        self.windows = WindowStream(recipe.hops_per_window, _Watcher(recipe.view, memo, describe))
+    def read(hop: Hop) -> list[Seen[T]]:
+        sightings = context.once(hop, recipe.view, finder.sightings)
+        return [Seen(each.track, each.box, describe(each)) for each in sightings]
 
-    def push(self, hop: Hop) -> Iterator[Span[Person[T]]]:
-        return map(self._by_track, self.windows.push(hop))
-
-    def flush(self) -> Iterator[Span[Person[T]]]:
-        return map(self._by_track, self.windows.flush())
-
-    def _by_track(self, window: Span[list[Seen[T]]]) -> Span[Person[T]]:
-        tracks: defaultdict[int, list[Seen[T]]] = defaultdict(list)
-        for seen in (seen for part in window.parts for seen in part):
-            tracks[seen.track].append(seen)
-        # In video, one glimpse is as likely to be the detector's mistake as a face.
-        least = 2 if window.seconds * self._rate > 2 else 1
-        people = []
-        for track, each in sorted(tracks.items()):
-            if len(each) >= least:
-                kept = [seen.kept for seen in each if seen.kept is not None]
-                people.append(Person(track, each[-1].box, kept if len(kept) >= least else []))
-        return Span(window.start, window.end, window.arrived, people)
+    return WindowStream(recipe.hops_per_window, ListReader(read, finder.tracker.reset))
 
 
-class TrackStream(Generic[T]):
-    """Labels each person in each window of one source.
+def people_in(window: Span[list[Seen[T]]], recipe: TrackRecipe) -> list[Person[T]]:
+    tracks: defaultdict[int, list[Seen[T]]] = defaultdict(list)
+    for seen in chain.from_iterable(window.parts):
+        tracks[seen.track].append(seen)
+    # In video, one glimpse is as likely to be the detector's mistake as a face.
+    least = 2 if window.seconds * recipe.rate > 2 else 1
+    people = []
+    for track, each in sorted(tracks.items()):
+        if len(each) >= least:
+            kept = [seen.kept for seen in each if seen.kept is not None]
+            people.append(Person(track, each[-1].box, kept if len(kept) >= least else []))
+    return people
 
-    `judge` is given all the people of a window at once, so that it reads its weights only once.
-    """
 
-    def __init__(
-        self,
-        windows: TrackWindows[T],
-        classes: list[str],
-        judge: Callable[[list[list[T]]], list[tuple[Floats, bool]]],
-    ) -> None:
-        self.windows = windows.windows
-        self._windows, self._classes, self._judge = windows, classes, judge
+class TrackLabeller(VideoLabeller, frozen=True):
+    """Gives a label to each tracked face in each window."""
 
-    def push(self, hop: Hop) -> Iterator[Finding]:
-        return chain.from_iterable(map(self._findings, self._windows.push(hop)))
+    if TYPE_CHECKING:
 
-    def flush(self) -> Iterator[Finding]:
-        return chain.from_iterable(map(self._findings, self._windows.flush()))
+        @property
+        def recipe(self) -> TrackRecipe: ...
 
-    def _findings(self, window: Span[Person[T]]) -> Iterator[Finding]:
-        usable = [person.kept for person in window.parts if person.kept]
-        judged = iter(self._judge(usable) if usable else ())
-        for person in window.parts:
-            scores, known = next(judged) if person.kept else (np.zeros(len(self._classes)), False)
-            label = self._classes[scores.argmax()] if known else UNKNOWN
+    @abstractmethod
+    def crop(self, sighting: Sighting) -> Pixels | None:
+        """Cut the face out of its picture, or give None if it is of no use."""
+
+    @abstractmethod
+    def describe(self, crop: Pixels) -> Any:
+        """Give what `judge` needs to know of one crop."""
+
+    @abstractmethod
+    def judge(self, people: list[list[Any]]) -> list[tuple[Floats, bool]]:
+        """From the described crops of each person, give their scores and whether to name a class.
+
+        All the people of a window come at once, so that the weights are read only once.
+        """
+
+    def stream(self, context: Context) -> Stream:
+        return FindingStream(track_windows(self.recipe, context, self._described), self._findings)
+
+    def warm_up(self, runtime: Runtime) -> None:
+        detector(runtime.detector)
+        self.judge([[self.describe(np.zeros((SIDE, SIDE, 3), np.uint8))]])
+
+    def _described(self, sighting: Sighting) -> Any:
+        return None if (crop := self.crop(sighting)) is None else self.describe(crop)
+
+    def _findings(self, window: Span[list[Seen[Any]]]) -> Iterator[Finding]:
+        people = people_in(window, self.recipe)
+        usable = [person.kept for person in people if person.kept]
+        judged = iter(self.judge(usable) if usable else ())
+        for person in people:
+            scores, known = next(judged) if person.kept else (np.zeros(len(self.classes)), False)
+            label = self.classes[scores.argmax()] if known else UNKNOWN
             yield Finding(*window[:3], label, scores, person.track, person.box)

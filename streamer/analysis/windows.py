@@ -1,9 +1,11 @@
 """Hops slide into windows. Every task cuts its windows here, in training as in labelling."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from streamer.analysis.finding import Finding
 from streamer.video.hops import Hop
 
 T = TypeVar("T")
@@ -18,10 +20,10 @@ class HopReader(Protocol[Kept]):
         """Whether what was kept of the last whole hop could make a window by itself."""
 
     def push(self, hop: Hop) -> Kept | None:
-        """None for a hop that is not whole."""
+        """Give what is to be kept of a hop, or None if the hop is not whole."""
 
     def tail(self) -> Kept:
-        """What to keep of the footage's ragged end."""
+        """Give what is to be kept of footage that ends in the middle of a hop."""
 
     def reset(self) -> None: ...
 
@@ -78,3 +80,50 @@ class WindowStream(Generic[T]):
     def _span(self, start: float, last: Hop) -> Span[T]:
         self.latest = start, last.end, last.arrived
         return Span(*self.latest, [part for _, part in self._parts])
+
+
+class ListReader(Generic[T]):
+    """The simplest reader: it keeps the list of things that `read` finds in each hop.
+
+    What is found in a hop that is not whole joins the next list. `restart` is called wherever the
+    footage breaks off.
+    """
+
+    is_complete = True
+
+    def __init__(
+        self, read: Callable[[Hop], list[T]], restart: Callable[[], None] = lambda: None
+    ) -> None:
+        self._read, self._restart = read, restart
+        self._pending: list[T] = []
+
+    def push(self, hop: Hop) -> list[T] | None:
+        self._pending += self._read(hop)
+        return self.tail() if hop.whole else None
+
+    def tail(self) -> list[T]:
+        found, self._pending = self._pending, []
+        return found
+
+    def reset(self) -> None:
+        self._restart()
+        self._pending = []
+
+
+class FindingStream(Generic[T]):
+    """The usual stream of a labeller: it hands each window to `find`."""
+
+    def __init__(
+        self, windows: WindowStream[T], find: Callable[[Span[T]], Iterable[Finding]]
+    ) -> None:
+        self._windows, self._find = windows, find
+
+    @property
+    def latest(self) -> tuple[float, float, float | None] | None:
+        return self._windows.latest
+
+    def push(self, hop: Hop) -> Iterator[Finding]:
+        return chain.from_iterable(map(self._find, self._windows.push(hop)))
+
+    def flush(self) -> Iterator[Finding]:
+        return chain.from_iterable(map(self._find, self._windows.flush()))

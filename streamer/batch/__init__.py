@@ -1,1 +1,1 @@
-"""Jobs over many files: training, evaluating and scoring."""
+"""Scoring files and folders, with results that an interrupted run can carry on."""

@@ -1,157 +1,135 @@
-"""Labelling files and folders: stretches go out to the workers, and come back as rows in order."""
+"""`score` as a function. It checks all that it is asked before it changes anything."""
 
-import itertools
 import os
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
-from streamer.batch.results import Results
-from streamer.batch.stretches import Job, Outcome, Scorer, TrackJoiner
-from streamer.datasets.reading import damage_message
+from streamer.analysis.assignments import Assignment, file_readers, video_readers
+from streamer.batch.copies import check_unused, copy_paths
+from streamer.batch.inputs import find_files, recording_times, source_name, without_outputs
+from streamer.batch.results import Checkpoints, open_results
+from streamer.batch.run import ScoringRun, Work
+from streamer.batch.stretches import Recording, Scorer
 from streamer.errors import StreamerError
-from streamer.events.segments import Smoother
-from streamer.events.types import Event, Numbering, Segment, Status, Window
+from streamer.events.writers import CsvFormat
+from streamer.jobs.job import Resources, open_job
 from streamer.jobs.progress import Progress
-from streamer.jobs.workers import Workers
-from streamer.search.store import MomentStore, signature
-from streamer.video.folders import media_files
-
-_FIELDS = {"%Y": r"\d{4}", "%z": r"(?:Z|[+-]\d\d:?\d\d)", "%j": r"\d{3}"}
-
-
-def find_files(paths: list[Path], suffixes: frozenset[str], progress: Progress) -> list[Path]:
-    """Each once, however often it is named."""
-    found: dict[str, Path] = {}
-    for given in paths:
-        files = media_files(given, suffixes, progress.fault) if given.is_dir() else [given]
-        if not files:
-            progress.fault(f"{given}: holds no files that can be scored")
-        for path in files:
-            found.setdefault(os.path.abspath(path), path)  # noqa: PTH100 (links are not to be followed)
-    return list(found.values())
+from streamer.search.index import IndexPlan
+from streamer.sinks.sink import Sink
+from streamer.userfiles import file_stamp
+from streamer.video.folders import MEDIA_SUFFIXES
 
 
-def recording_time(text: str | None, path: Path) -> float | None:
-    """From an ISO time, or from a strptime pattern that is found in the file's path."""
-    try:
-        if text is None or "%" not in text:
-            return datetime.fromisoformat(text.upper()).timestamp() if text else None
-        pattern = re.sub("%.", lambda code: _FIELDS.get(code[0], r"\d\d"), re.escape(text))
-        found = re.findall(pattern, str(path))
-        return datetime.strptime(found[-1], text).timestamp() if found else None
-    except ValueError:
-        expected = "a time such as 2027-01-02T13:00, or a pattern such as %Y%m%d-%H%M%S that fits"
-        raise StreamerError(f"--recorded {text}: expected {expected} {path}") from None
+@dataclass(frozen=True)
+class ScoreOptions:
+    """The options of `streamer score` that say what is to be made."""
 
-
-@dataclass
-class _Recording:
-    path: Path
-    source: str
-    signature: str
-    jobs: list[Job]
-    done: list[Outcome]
-    """Of its first jobs, from an interrupted run."""
-
-
-@dataclass
-class Scoring:
-    scorer: Scorer
-    results: Results
-    progress: Progress
+    output: Path | None = None
+    overwrite: bool = False
     segments: bool = False
+    every: float | None = None
     recorded: str | None = None
-    store: MomentStore | None = None
-    annotated: dict[Path, Path] = field(default_factory=dict)
+    annotate: Path | None = None
+    index: Path | None = None
+    recipe: str | None = None
 
-    def run(self, files: list[Path], workers: Workers) -> None:
-        files = [path for path in files if self._is_to_do(path)]
-        sizes = {path: path.stat().st_size if signature(path) else 0 for path in files}
-        # Planning runs a little ahead of merging, to keep the workers busy across files.
-        ahead, behind = itertools.tee(map(self._planned, files))
-        outcomes = workers.map(
-            self.scorer, (job for each in ahead for job in each.jobs[len(each.done) :])
-        )
-        with self.progress.stage("Scoring", sum(sizes.values()), in_bytes=True) as advance:
-            for recording in behind:
-                self._merge(
-                    recording, self._arriving(recording, outcomes, sizes[recording.path], advance)
-                )
-
-    def _arriving(
-        self,
-        recording: _Recording,
-        fresh: Iterator[Outcome],
-        size: int,
-        advance: Callable[[float], None],
-    ) -> Iterator[Outcome]:
-        for number, (job, outcome) in enumerate(
-            zip(recording.jobs, itertools.chain(recording.done, fresh), strict=False)
-        ):
-            if len(recording.done) <= number < len(recording.jobs) - 1:
-                self.results.keep_stretch(recording.source, recording.signature, number, outcome)
-            yield outcome
-            advance(job.share * size)
-
-    def _is_to_do(self, path: Path) -> bool:
-        if not self.scorer.models and self.store:
-            return self.store.moments_of(path) is None
-        faults = self.results.faults_if_done(_source(path), signature(path))
-        for fault in faults or ():
-            self.progress.fault(fault)
-        return faults is None
-
-    def _planned(self, path: Path) -> _Recording:
-        source, stamp = _source(path), signature(path)
-        jobs = self.scorer.plan(path.absolute(), source, recording_time(self.recorded, path))
-        return _Recording(
-            path, source, stamp, jobs, self.results.stretches_done(source, stamp)[: len(jobs) - 1]
-        )
-
-    def _merge(self, recording: _Recording, outcomes: Iterator[Outcome]) -> None:
-        """Tracks, segments and numbers come after the merge, so no cut shows in them."""
-        numbering = Numbering(self.results.run)
-        joiner = TrackJoiner()
-        smoother = Smoother()
-        faults, moments, windows, recorded = [], bytearray(), [], None
-        for outcome in outcomes:
-            joiner.join(outcome)
-            events, recorded = outcome.events, outcome.recorded
-            found = [
-                damage_message(e.source, e.detail, e.start) for e in events if isinstance(e, Status)
-            ]
-            for fault in filter(None, [*found, outcome.refusal]):
-                if fault not in faults:
-                    faults.append(fault)
-                    self.progress.fault(fault)
-            moments += outcome.moments
-            if self.annotated:
-                windows += [event for event in events if isinstance(event, Window)]
-            if self.segments:
-                events = _ended(
-                    [each for event in events for each in (*smoother.follow(event), event)]
-                )
-            self.results.write(list(map(numbering.stamp, events)))
-        self.results.write(
-            list(map(numbering.stamp, _ended(list(smoother.close(recording.source)))))
-        )
-        if self.store and moments:
-            self.store.put(recording.path, recording.signature, recorded, bytes(moments))
-        if windows and windows[0].task != "action":
-            from streamer.batch.annotating import annotate
-
-            annotate(recording.path, windows, self.annotated[recording.path])
-        self.results.finish_file(recording.source, recording.signature, faults)
+    def __post_init__(self) -> None:
+        if self.every is not None and (self.every <= 0 or self.segments or self.index):
+            raise StreamerError(
+                "--every needs a positive time, and goes with neither --segments nor --index"
+            )
+        if self.recipe and not self.index:
+            raise StreamerError("--recipe is for a new --index; a model brings its own")
 
 
-def _ended(events: list[Event]) -> list[Event]:
-    return [
-        e for e in events if isinstance(e, Status) or (isinstance(e, Segment) and e.end is not None)
+def score_files(
+    paths: list[Path],
+    assignments: Sequence[Assignment],
+    options: ScoreOptions,
+    resources: Resources,
+    progress: Progress,
+    sinks: Sequence[Sink] = (),
+) -> None:
+    """Label files and folders, and send the events to the `sinks` and to any results file.
+
+    Files that cannot be read are reported to `progress`, and the rest are still scored. The
+    caller closes its own sinks.
+    """
+    files, copies = _files_and_copies(paths, assignments, options, progress)
+    times = recording_times(options.recorded, files)
+    recordings = [
+        Recording(path.absolute(), source_name(path), file_stamp(path), times.get(path))
+        for path in files
     ]
+    lenders = [each.labeller.coder for each in assignments if each.labeller.coder]
+    index = options.index and IndexPlan(options.index, options.recipe, lenders)
+    has_network = any(each.labeller.network for each in assignments)
+    with ExitStack() as stack:
+        job = stack.enter_context(
+            open_job(resources, has_network or bool(index and index.has_network), progress)
+        )
+        checkpoints = Checkpoints()
+        if options.output:
+            settings, table = _settings(paths, assignments, options), _table(assignments)
+            checkpoints = results = stack.enter_context(
+                open_results(options.output, table, settings, options.overwrite)
+            )
+            sinks = [results, *sinks]
+        if not (options.overwrite or checkpoints.is_resumed):
+            check_unused(list(copies.values()))
+        earlier = [checkpoints.faults_if_done(each.source, each.stamp) for each in recordings]
+
+        coder, store = stack.enter_context(index.opened(files, job)) if index else (None, None)
+        scorer = Scorer(assignments, job.runtime, coder, options.every)
+        works = []
+        for path, recording, faults in zip(files, recordings, earlier, strict=True):
+            progress.fault(*faults or ())
+            needs_rows, copy = bool(assignments) and faults is None, copies.get(path)
+            needs_index = bool(store and scorer.is_video(path) and store.windows_of(path) is None)
+            copy = copy if copy and (needs_rows or not copy.exists()) else None
+            if needs_rows or needs_index or copy:
+                works.append(Work(recording, needs_rows, needs_index, copy))
+        ScoringRun(scorer, job, sinks, checkpoints, options.segments, store).do(works)
 
 
-def _source(path: Path) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace")
+def _files_and_copies(
+    paths: list[Path], assignments: Sequence[Assignment], options: ScoreOptions, progress: Progress
+) -> tuple[list[Path], dict[Path, Path]]:
+    kinds = [each.labeller.suffixes for each in assignments] or [MEDIA_SUFFIXES]
+    files = find_files(paths, frozenset().union(*kinds), progress)
+    files = without_outputs(files, paths, [options.output] if options.output else [])
+    if not options.annotate:
+        return files, {}
+    if not video_readers(assignments):
+        raise StreamerError("--annotate needs a model that labels video")
+    videos = [path for path in files if not file_readers(assignments, path)]
+    copies = copy_paths(videos, paths, options.annotate)
+    return without_outputs(files, paths, list(copies.values())), copies
+
+
+def _settings(
+    paths: list[Path], assignments: Sequence[Assignment], options: ScoreOptions
+) -> dict[str, object]:
+    """Interrupted runs store these, and must still match them after an upgrade."""
+    parts = [(each.zone, each.crop) for each in assignments]
+    return {
+        "models": [f"{each.name}@{each.fingerprint}" for each in assignments],
+        "paths": list(map(os.fsencode, paths)),
+        "options": [
+            options.segments,
+            options.every,
+            options.recorded,
+            str(options.index),
+            str(options.annotate),
+        ],
+        "crops or zones": parts if any(map(any, parts)) else None,
+    }
+
+
+def _table(assignments: Sequence[Assignment]) -> CsvFormat:
+    classes = [name for each in assignments for name in each.labeller.classes]
+    extra = ["zone"] * any(each.zone for each in assignments)
+    extra += [name for e in video_readers(assignments) for name in e.video_labeller.extra_fields]
+    return CsvFormat(classes, list(dict.fromkeys(extra)))

@@ -1,13 +1,16 @@
 """`demo`."""
 
 import contextlib
-import os
 import signal
 import tempfile
 import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamer.cli.options import Web
+
+if TYPE_CHECKING:
+    from streamer.jobs.runtime import Runtime
 
 _CLIPS_PER_CLASS = 6
 _SHOW = [("rain", 4.0), ("snow", 4.0), ("traffic", 4.0), ("test card", 4.0)]
@@ -21,9 +24,6 @@ _WEB_ROUNDS = 4
 
 def demo(web: Web = None) -> None:
     """Show the whole thing working, with no download and no camera."""
-    from streamer.faces.detection import CASCADE, VARIABLE
-
-    os.environ.setdefault(VARIABLE, CASCADE)  # the one detector that needs no download
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         tempfile.TemporaryDirectory(prefix="streamer-demo-") as name,
@@ -42,17 +42,14 @@ def demo(web: Web = None) -> None:
 def _train(folder: Path) -> None:
     from streamer.cli import footage
     from streamer.cli.display import Bars, print_report
-    from streamer.jobs.workers import Workers
-    from streamer.training.plan import plan_lesson
-    from streamer.training.validation import train
+    from streamer.training.commands import train
 
     _say(
         f"1. Drawing synthetic footage: {_CLIPS_PER_CLASS} clips each of {', '.join(footage.CLASSES)}."
     )
     footage.write_classes(folder / "clips", _CLIPS_PER_CLASS, seconds=3)
     _say("\n2. Training on it, as `streamer train` does.")
-    model = train(folder / "clips", plan_lesson(), Workers(), Bars())
-    model.save(folder / "demo.model")
+    model = train(folder / "clips", folder / "demo.model", jobs=1, progress=Bars())
     assert model.held_out
     print_report(model.held_out, "Held-out accuracy")
 
@@ -74,7 +71,10 @@ def _show_labels(folder: Path) -> None:
         models=str(folder / "demo.model"),
         publish="tcp://127.0.0.1:*",
     )
-    with Watcher(config, load_cameras(config)) as watcher, subscribe(watcher.endpoint) as events:
+    with (
+        Watcher(config, load_cameras(config, _runtime())) as watcher,
+        subscribe(watcher.endpoint) as events,
+    ):
         _say(f"   These labels reach a ZeroMQ subscriber from {watcher.endpoint}:")
 
         def listen() -> None:
@@ -92,14 +92,14 @@ def _show_labels(folder: Path) -> None:
 
 
 def _show_faces(clip: Path) -> None:
+    from streamer.analysis.analyzer import analyze_file
     from streamer.cli import footage
     from streamer.events.writers import table_line
     from streamer.tasks.model import Model
 
     _say("\n4. The shipped `pose` model, on scikit-image's sample portrait sliding past:")
     footage.write_frames(clip, footage.portrait_frames(seconds=4))
-    for event in Model.load("pose").score(clip):
-        event.source = "portrait"
+    for event in analyze_file([Model.load("pose").assigned()], clip, "portrait", _runtime()):
         _say("   " + table_line(event).decode().rstrip())
 
 
@@ -123,7 +123,15 @@ def _show_dashboard(folder: Path, address: str) -> None:
         web=address,
         training_folder=str(folder / "clips"),
     )
-    run_watcher(lambda: config, None, quiet=True)
+    run_watcher(lambda: config, _runtime(), quiet=True)
+
+
+def _runtime() -> "Runtime":
+    """The demo downloads nothing, so it finds faces with the built-in detector unless told otherwise."""
+    from streamer.faces.detection import CASCADE
+    from streamer.jobs.runtime import Runtime
+
+    return Runtime(detector=Runtime.of_user().detector or CASCADE)
 
 
 def _say(text: str) -> None:

@@ -84,6 +84,8 @@ def print_report(report: "Report", heading: str) -> None:
         print(f"\n{heading}: {report.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})")
         print(f"Counting `unknown` as wrong: {report.named_right:.1%}")
         print(f"Single windows: {report.window_accuracy or 0:.1%}")
+    if isinstance(report.auc, float):
+        print(f"Area under the ROC curve, over tenths of a second: {report.auc:.1%}")
     if report.false_accepts is not None:
         print(f"Items of no class that were given one: {report.false_accepts:.1%}")
 

@@ -1,7 +1,6 @@
 """`doctor`."""
 
 import platform
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,9 +13,8 @@ from streamer.cli.options import ConfigFile
 from streamer.errors import StreamerError
 
 if TYPE_CHECKING:
+    from streamer.live.cameras import Camera
     from streamer.live.config import CameraConfig, Config
-
-_CAMERA_PATIENCE = 20.0
 
 
 def doctor(
@@ -37,25 +35,31 @@ def doctor(
             _report("deep features", _deep),
         ]
     )
-    if path := config or (Path(file) if file else None):
-        settings = read_config(path)
-        failed |= not _report(str(path), partial(_config, settings))
-        with ThreadPoolExecutor(16) as pool:
-            probes = [(camera.name, pool.submit(_camera, camera)) for camera in settings.cameras]
-            working = [_report(name, probe.result) for name, probe in probes]
-        raise typer.Exit(2 if failed else int(not all(working)))
-    raise typer.Exit(2 * failed)
+    if not (path := config or (Path(file) if file else None)):
+        raise typer.Exit(2 * failed)
+    settings, cameras = read_config(path), dict[str, "Camera"]()
+    failed |= not _report(str(path), partial(_config, settings, cameras))
+    with ThreadPoolExecutor(16) as pool:
+        trials = [pool.submit(_camera, each, cameras.get(each.name)) for each in settings.cameras]
+        working = [
+            _report(camera.name, trial.result)
+            for camera, trial in zip(settings.cameras, trials, strict=True)
+        ]
+    raise typer.Exit(2 if failed else int(not all(working)))
 
 
-def _report(subject: str, check: Callable[[], str]) -> bool:
+def _report(subject: str, check: Callable[[], str | list[str]]) -> bool:
+    """A check gives what it found, or a list of that and some warnings, or raises its failure."""
     from streamer.events.writers import printable
 
     try:
-        passed, text = True, check()
+        found = check()
+        mark, (text, *warnings) = "ok  ", [found] if isinstance(found, str) else found
     except (StreamerError, ImportError) as error:
-        passed, text = False, str(error)
-    print(printable(f"{'ok  ' if passed else 'FAIL'}  {subject}: {text}"), flush=True)
-    return passed
+        mark, text, warnings = "FAIL", str(error), []
+    for each, line in (mark, text), *(("warn", warning) for warning in warnings):
+        print(printable(f"{each}  {subject}: {line}"), flush=True)
+    return mark != "FAIL"
 
 
 def _installed(*names: str) -> Iterator[str]:
@@ -105,31 +109,24 @@ def _deep() -> str:
     return f"{runtimes[0]}, on {choose_device('cuda' if 'gpu' in runtimes[0] else 'cpu')}"
 
 
-def _config(config: "Config") -> str:
+def _config(config: "Config", loaded: dict[str, "Camera"]) -> str:
+    """Check the config, and add to `loaded` its cameras with their models."""
     from streamer.events.endpoints import check_exposure
+    from streamer.jobs.runtime import Runtime
     from streamer.live.cameras import load_cameras, prepare
 
     check_exposure(config.publish, config.keys, config.insecure)
-    prepare(cameras := load_cameras(config))
+    prepare(cameras := load_cameras(config, Runtime.of_user()))
+    loaded |= {camera.name: camera for camera in cameras}
     models = sorted({model.id for camera in cameras for model in camera.models})
     return f"{len(cameras)} cameras; models {', '.join(models)}"
 
 
-def _camera(camera: "CameraConfig") -> str:
-    from streamer.processes import Vitals
-    from streamer.video.cameras import live_frames
-    from streamer.video.frames import Frame
-    from streamer.video.hops import Notice
-    from streamer.video.timeline import frame_rate
+def _camera(config: "CameraConfig", loaded: "Camera | None") -> list[str]:
+    """A camera is tried even if its models could not be loaded."""
+    from streamer.jobs.runtime import Runtime
+    from streamer.live.trial import try_camera
 
-    frames = list[float]()
-    deadline = time.monotonic() + _CAMERA_PATIENCE
-    for item in live_frames(camera.address, Vitals()):
-        if isinstance(item, Notice) and item.state != "online" and len(frames) < 2:
-            raise StreamerError(item.detail)
-        if isinstance(item, Frame):
-            frames.append(item.time)
-            width, height = item.size
-        if frames and (frames[-1] >= frames[0] + 1 or time.monotonic() > deadline):
-            break
-    return f"{width}×{height}, {frame_rate(frames):.0f} frames a second"
+    parts, runtime = (loaded.parts, loaded.runtime) if loaded else ((), Runtime())
+    (width, height), rate, warnings = try_camera(config.address, parts, runtime)
+    return [f"{width}×{height}, {rate:.0f} frames a second", *warnings]

@@ -1,17 +1,14 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from streamer.tasks.model import Model
 
 Models = Annotated[
     list[str] | None,
     typer.Option(
-        "--model", "-m", metavar="MODEL", help="A model file, or `pose`. May be repeated."
+        "--model", "-m", metavar="MODEL", help="A model file, `pose` or `anomaly`. May be repeated."
     ),
 ]
 ConfigFile = Annotated[
@@ -54,13 +51,9 @@ Cropped = Annotated[
 ]
 
 
-def load_models(names: list[str] | None, device: str | None) -> list["Model"]:
-    from streamer.deep.devices import use_device
-    from streamer.errors import StreamerError
-    from streamer.tasks.model import Model
-
-    if not names:
-        raise StreamerError("Name a model with --model; `streamer train` makes one")
-    models = list({model.id: model for model in map(Model.load, names)}.values())
-    use_device(device, any(model.labeller.network for model in models))
-    return models
+CropOption = Annotated[
+    str | None,
+    typer.Option(
+        "--crop", metavar="X,Y,W,H", help="Look only at this part of the picture, in fractions."
+    ),
+]

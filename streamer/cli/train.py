@@ -1,14 +1,12 @@
 """`train` and `evaluate`."""
 
 import logging
-import os
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from streamer.cli.options import Cropped, Device, Jobs, Scheduler, load_models
+from streamer.cli.options import CropOption, Cropped, Device, Jobs, Scheduler
 from streamer.errors import StreamerError
 
 log = logging.getLogger(__name__)
@@ -18,7 +16,9 @@ Data = Annotated[
 ]
 Task = Annotated[
     str | None,
-    typer.Option("--task", metavar="TASK", help="scene, face, pose or action. [default: scene]"),
+    typer.Option(
+        "--task", metavar="TASK", help="scene, anomaly, face, pose or action. [default: scene]"
+    ),
 ]
 RecipeName = Annotated[
     str | None,
@@ -38,7 +38,16 @@ Backbone = Annotated[
 Finetune = Annotated[
     bool, typer.Option("--finetune", help="Learn the network too. Needs the train extra.")
 ]
-Epochs = Annotated[int, typer.Option(min=0, max=10_000, metavar="N", help="Passes of --finetune.")]
+Epochs = Annotated[
+    int | None,
+    typer.Option(min=0, max=10_000, metavar="N", help="Passes of --finetune. [default: 4]"),
+]
+Untrimmed = Annotated[
+    bool,
+    typer.Option(
+        "--untrimmed", help="The CSV's rows mark events, and all other footage is `background`."
+    ),
+]
 
 
 def train(
@@ -52,27 +61,35 @@ def train(
     cropped: Cropped = None,
     backbone: Backbone = None,
     finetune: Finetune = False,
-    epochs: Epochs = 4,
+    epochs: Epochs = None,
+    crop: CropOption = None,
+    untrimmed: Untrimmed = False,
     device: Device = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Learn your classes from clips, and print held-out accuracy."""
     from streamer.cli.display import Bars, print_report
-    from streamer.jobs.workers import open_workers
-    from streamer.training import validation as training
-    from streamer.training.plan import Tuning, plan_lesson
+    from streamer.training import commands
 
-    _check_destination(output)
-    data = data.absolute() if scheduler else data
-    tuning = Tuning(epochs, output.with_name(f"{output.name}.checkpoint")) if finetune else None
-    lesson = plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device)
     progress = Bars()
-    with open_workers(jobs, scheduler) as workers:
-        model = training.train(data, lesson, workers, progress)
-    model.save(output)
-    if tuning:
-        tuning.checkpoint.unlink()
+    model = commands.train(
+        data,
+        output,
+        task=task,
+        recipe=recipe,
+        codebook=codebook,
+        backbone=backbone,
+        finetune=finetune,
+        epochs=epochs,
+        cropped=bool(cropped),
+        crop=crop,
+        untrimmed=untrimmed,
+        device=device,
+        jobs=jobs,
+        scheduler=scheduler,
+        progress=progress,
+    )
     if model.held_out:
         print_report(model.held_out, "Held-out accuracy")
     log.info("Saved %s as %s", model.id, output)
@@ -91,7 +108,9 @@ def evaluate(
     cropped: Cropped = None,
     backbone: Backbone = None,
     finetune: Finetune = False,
-    epochs: Epochs = 4,
+    epochs: Epochs = None,
+    crop: CropOption = None,
+    untrimmed: Untrimmed = False,
     device: Device = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a page of figures and mistakes.")
@@ -104,28 +123,30 @@ def evaluate(
     import msgspec
 
     from streamer.cli.display import Bars, print_report
-    from streamer.jobs.workers import open_workers
+    from streamer.jobs.job import Resources
     from streamer.learn.report import Report
-    from streamer.training import validation as training
-    from streamer.training.plan import Tuning, plan_lesson
+    from streamer.tasks.model import Model
+    from streamer.tasks.task import Options
+    from streamer.training import commands
+    from streamer.video.crops import crop_option
 
     if report and not (report.suffix.lower() in {".html", ".htm"} and report.parent.is_dir()):
         raise StreamerError(f"{report}: the report must be an .html file, in a folder that exists")
-    if model and (recipe or codebook or backbone or finetune):
-        raise StreamerError("--model is tested as it is: leave out the options of training")
-    data, progress = data.absolute() if scheduler else data, Bars()
-    with (
-        open_workers(jobs, scheduler) as workers,
-        tempfile.TemporaryDirectory(prefix="streamer-") as scratch,
-    ):
-        if model:
-            verdicts = training.examine(
-                data, load_models([model], device)[0], workers, progress, cropped
-            )
-        else:
-            tuning = Tuning(epochs, Path(scratch, "checkpoint")) if finetune else None
-            lesson = plan_lesson(recipe, task, codebook, backbone, tuning, bool(cropped), device)
-            verdicts = training.cross_validate(data, lesson, workers, progress)
+    options = Options(
+        task=task,
+        recipe=recipe,
+        codebook=codebook,
+        backbone=backbone,
+        finetune=finetune,
+        epochs=epochs,
+        cropped=cropped,
+        crop=crop_option(crop),
+        untrimmed=untrimmed,
+    )
+    tested, progress = Model.load(model) if model else None, Bars()
+    verdicts = commands.evaluate(
+        data, tested, options, Resources(jobs, scheduler, device), progress
+    )
     if json:
         print(msgspec.json.encode(Report.of(verdicts)).decode())
     else:
@@ -136,15 +157,3 @@ def evaluate(
         subject = Path(model).name if model else f"The {recipe or task or 'fast'} recipe"
         write_report(report, f"{subject} on {data.resolve().name}", verdicts, is_held_out=not model)
     raise typer.Exit(min(progress.faults, 1))
-
-
-def _check_destination(path: Path) -> None:
-    """Before the long work, not after it."""
-    from streamer.container import looks_like_archive
-
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise StreamerError(f"{path}: its folder does not exist, or cannot be written to")
-    if path.exists() and not (
-        path.is_file() and (looks_like_archive(path) or not path.stat().st_size)
-    ):
-        raise StreamerError(f"{path}: exists and is not a model, so it will not be replaced")

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamer.cli.options import ConfigFile, Device, Models, Web
+from streamer.cli.options import ConfigFile, CropOption, Device, Models, Web
 from streamer.errors import StreamerError
-from streamer.labels import check_task
+from streamer.tasks.registry import check_task
 
 if TYPE_CHECKING:
+    from streamer.jobs.runtime import Runtime
     from streamer.live.config import Config
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ def watch(
         typer.Argument(metavar="[SOURCE...]", help="A URL, a webcam's number, or a file to play."),
     ] = None,
     model: Models = None,
+    crop: CropOption = None,
     config: ConfigFile = None,
     publish: Annotated[
         str | None, typer.Option(metavar="ENDPOINT", help=f"Where to publish events. {_DEFAULT}")
@@ -70,6 +72,7 @@ def watch(
 
         from streamer.live.config import config_of, read_config
         from streamer.sinks.mqtt import MqttConfig
+        from streamer.video.crops import crop_option
 
         options = {
             "models": tuple(model or ()),
@@ -81,13 +84,17 @@ def watch(
             "mqtt": mqtt and MqttConfig(mqtt),
         }
         given = read_config(config) if config else config_of(sources or [])
+        if part := crop_option(crop):
+            given = replace(given, cameras=tuple(replace(c, crop=part) for c in given.cameras))
         return replace(given, **{name: value for name, value in options.items() if value})
 
     with contextlib.suppress(KeyboardInterrupt):  # while still starting
-        raise typer.Exit(run_watcher(read, device, quiet))
+        from streamer.jobs.runtime import Runtime
+
+        raise typer.Exit(run_watcher(read, Runtime.of_user(device), quiet))
 
 
-def run_watcher(read: "Callable[[], Config]", device: str | None, quiet: bool) -> int:
+def run_watcher(read: "Callable[[], Config]", runtime: "Runtime", quiet: bool) -> int:
     """Watch until a signal comes or the files end, and return the exit code."""
     from streamer.cli.display import Echo
     from streamer.live.cameras import load_cameras
@@ -95,8 +102,8 @@ def run_watcher(read: "Callable[[], Config]", device: str | None, quiet: bool) -
     from streamer.web.serving import open_watcher
 
     config, stopping = read(), threading.Event()
-    cameras = load_cameras(config, device)
-    reloader = Reloader(config, read)
+    cameras = load_cameras(config, runtime)
+    reloader = Reloader(config, read, runtime)
     with open_watcher(config, cameras, [] if quiet else [Echo()], reloader.request) as watcher:
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, lambda *_: stopping.set())

@@ -1,19 +1,17 @@
 """The footage and windows of one labelled item: all of them, or an even sample."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from streamer.analysis.recipe import Recipe
-from streamer.analysis.tracks import FaceTiming
 from streamer.datasets.items import Item
 from streamer.errors import InputError
 from streamer.video.files import VideoFile, from_zero
 from streamer.video.folders import is_still, media_files
-from streamer.video.hops import Break, Footage, Hop, Needs, Notice
+from streamer.video.hops import Break, Footage, Hop, Needs, Notice, View
 from streamer.video.sampling import cut_into_hops
 
 T = TypeVar("T")
@@ -23,27 +21,54 @@ _WORTH_SEEKING = 3
 """Excerpts are sought when they lie this many times their length apart."""
 
 
-class _Sliding(Protocol[Slid]):
-    def push(self, hop: Hop) -> Iterator[Slid]: ...
+_WINDOW_BUDGET = 5000
+"""Windows kept over all items, unless that leaves an item fewer than the least."""
+_LEAST_PER_ITEM, _MOST_PER_ITEM = 2, 100
 
-    def flush(self) -> Iterator[Slid]: ...
+
+def window_quota(n_items: int) -> int:
+    """How many windows of each item training keeps."""
+    return min(max(_WINDOW_BUDGET // max(n_items, 1), _LEAST_PER_ITEM), _MOST_PER_ITEM)
+
+
+class _Timing(Protocol):
+    """The part of a recipe that says how to cut footage."""
+
+    @property
+    def window(self) -> float: ...
+
+    @property
+    def hop(self) -> float: ...
+
+    @property
+    def views(self) -> set[View]: ...
+
+
+class _Sliding(Protocol[Slid]):
+    def push(self, hop: Hop) -> Iterable[Slid]: ...
+
+    def flush(self) -> Iterable[Slid]: ...
 
 
 def item_footage(item: Item, needs: Needs) -> Iterator[Footage]:
-    """An item's stretch of its file, cut as if it were a clip of its own; or its folder's files."""
+    """Give an item's stretch and crop of its file, cut as if they were a clip of their own.
+
+    An item that is a folder gives all its files in turn.
+    """
+    needs = {hop: {view.of_part(item.crop) for view in views} for hop, views in needs.items()}
     empty = True
     for path in media_files(item.path) if item.path.is_dir() else [item.path]:
         with VideoFile(path) as video:
             frames = video.frames(item.start, item.end, None if item.start else needs)
             for footage in cut_into_hops(from_zero(frames, item.start), needs):
                 empty = empty and not isinstance(footage, Hop)
-                yield footage
+                yield footage.of_part(item.crop) if isinstance(footage, Hop) else footage
     if empty:
         raise InputError(f"{item.path}: has no frames from {item.start:g} s on")
 
 
 def sampled_footage(item: Item, needs: Needs, count: int, seconds: float) -> Iterator[Footage]:
-    """Of a long item, only `count` excerpts, each lasting `seconds`. Of any other, all."""
+    """Give `count` excerpts of a long item, each lasting `seconds`, or all of a shorter item."""
     found = is_damaged = False
     for excerpt in _excerpts(item, count, seconds):
         with suppress(InputError):  # it fell into a gap in the recording, or past a cut
@@ -57,7 +82,7 @@ def sampled_footage(item: Item, needs: Needs, count: int, seconds: float) -> Ite
 
 
 def _excerpts(item: Item, count: int, seconds: float) -> list[Item]:
-    """None where it is better, or only possible, to read the whole."""
+    """The list is empty where it is better, or only possible, to read the whole item."""
     least = _WORTH_SEEKING * count * seconds
     if item.end - item.start < least or item.path.is_dir() or is_still(item.path):
         return []
@@ -71,12 +96,12 @@ def _excerpts(item: Item, count: int, seconds: float) -> list[Item]:
 
 def item_windows(
     item: Item,
-    timing: Recipe | FaceTiming,
+    timing: _Timing,
     stream: _Sliding[T],
     faults: list[str],
     quota: int | None = None,
 ) -> Iterator[T]:
-    """An item's windows, or enough to draw `quota` from. Any damage met is added to `faults`."""
+    """Give an item's windows, or enough of them to draw `quota` from, adding damage to `faults`."""
     needs, seconds = {timing.hop: timing.views}, timing.window + timing.hop
     source = sampled_footage(item, needs, quota, seconds) if quota else item_footage(item, needs)
     for footage in source:
@@ -87,7 +112,7 @@ def item_windows(
 
 
 class Reservoir(Generic[T]):
-    """At most `quota` of the things offered, each as likely as any other to be kept."""
+    """Keeps at most `quota` of the things offered, each as likely as any other to be kept."""
 
     def __init__(self, quota: int) -> None:
         self._quota = quota
@@ -102,7 +127,7 @@ class Reservoir(Generic[T]):
             self._places[place] = count, thing
 
     def kept(self) -> list[T]:
-        """In the order offered."""
+        """The things kept, in the order in which they were offered."""
         return [thing for _, thing in sorted(self._places.values(), key=lambda pair: pair[0])]
 
 

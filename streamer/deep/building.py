@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.deep.devices import INSTALL_HINT, open_session
-from streamer.deep.network import Network
+from streamer.deep.network import KspdNetwork
 from streamer.deep.spec import PIXEL_MEAN, PIXEL_SPREAD, NetworkSpec
 from streamer.downloads import fetch
 from streamer.errors import StreamerError
@@ -48,7 +48,7 @@ def load_backbone(spec: NetworkSpec) -> onnx.ModelProto:
 
 def build_network(
     spec: NetworkSpec, backbone: onnx.ModelProto | None = None, reduction: Floats | None = None
-) -> Network:
+) -> KspdNetwork:
     """Normalisation, backbone and head. A backbone of a fixed input size overrules `spec.size`."""
     model = backbone or load_backbone(spec)
     name, size = _free_input(model, spec)
@@ -79,7 +79,7 @@ def build_network(
     constants = [*graph.initializer, *before.constants, *after.constants]
     graph.CopyFrom(onnx.helper.make_graph(nodes, "DeepKSPD", [frames], outputs, constants))
     file = Blob(model.SerializeToString(), ".onnx")
-    return Network(msgspec.structs.replace(spec, size=size), file, lengths)
+    return KspdNetwork(msgspec.structs.replace(spec, size=size), file, lengths)
 
 
 def _free_input(model: onnx.ModelProto, spec: NetworkSpec) -> tuple[str, tuple[int, int]]:

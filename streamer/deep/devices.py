@@ -1,22 +1,26 @@
 """Choosing where networks run, and opening ONNX Runtime sessions there."""
 
+import contextlib
+import io
 import logging
 import os
+from functools import cache
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from streamer.errors import StreamerError
 
 log = logging.getLogger(__name__)
 
 DEVICES = "auto", "cpu", "cuda"
-_VARIABLE = "STREAMER_DEVICE"
 _CUDA = "CUDAExecutionProvider"
 INSTALL_HINT = 'in streamer\'s folder, run: pip install ".[cpu]" (or ".[gpu]" for an NVIDIA GPU)'
 
 
-def runtime() -> ModuleType:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
+def onnx_runtime() -> ModuleType:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the library has no other switch that acts at import
     try:
         import onnxruntime
     except ImportError:
@@ -25,22 +29,13 @@ def runtime() -> ModuleType:
 
 
 def open_session(graph: bytes, device: str, threads: int) -> Any:
-    """On `device` or not at all: left alone, ONNX Runtime would fall back to the CPU in silence."""
-    ort = runtime()
+    """Open a graph on `device`, or raise. Left alone, ONNX Runtime would quietly use the CPU."""
+    ort = onnx_runtime()
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if device == "cpu":
         return ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    if _CUDA not in ort.get_available_providers():
-        raise StreamerError(
-            '--device cuda needs onnxruntime-gpu: uninstall onnxruntime, then pip install ".[gpu]"'
-        )
-    ort.set_default_logger_severity(4)
-    ort.preload_dlls()
-    unusable = StreamerError(
-        "--device cuda: no usable GPU; check the driver with nvidia-smi, or use --device cpu"
-    )
     # TF32 keeps ten bits, and the ladder's twenty squarings need them all.
     # By default, convolutions are tuned anew for each size of batch, which would stall cameras.
     providers = [
@@ -49,46 +44,51 @@ def open_session(graph: bytes, device: str, threads: int) -> Any:
     ]
     try:
         session = ort.InferenceSession(graph, options, providers, enable_fallback=False)
-    except Exception:  # ONNX Runtime's errors have no common base
-        raise unusable from None
+    except Exception as error:  # ONNX Runtime's errors have no common base
+        raise StreamerError(_one_line(error)) from None
     if _CUDA not in session.get_providers():
-        raise unusable
+        raise StreamerError("ONNX Runtime's CUDA provider did not start")
     return session
 
 
-def choose_device(wanted: str | None = None) -> str:
-    """Settle on `cpu` or `cuda`, for this process and those that it starts."""
-    wanted = (wanted or os.environ.get(_VARIABLE, "auto")).lower()
-    if wanted not in DEVICES:
-        raise StreamerError(f"--device must be one of {', '.join(DEVICES)}, not {wanted}")
-    chosen = "cpu"
-    if wanted != "cpu":
-        try:
-            open_session(_probe(), "cuda", threads=1)
-            chosen = "cuda"
-        except StreamerError:
-            if wanted == "cuda":
-                raise
+@cache
+def choose_device(wanted: str) -> str:
+    """Turn `auto`, `cpu` or `cuda` into the device that this process will use."""
+    onnx_runtime()
+    fault = None if wanted == "cpu" else _gpu_fault()
+    if fault and wanted == "cuda":
+        raise StreamerError(f"--device cuda: no usable GPU: {fault}")
     if wanted == "auto":
-        log.info(
-            "Running the network on %s", "the GPU" if chosen == "cuda" else "the CPU: no usable GPU"
-        )
-    os.environ[_VARIABLE] = chosen
-    return chosen
+        log.info("Running the network on %s", f"the CPU: {fault}" if fault else "the GPU")
+    return "cpu" if fault or wanted == "cpu" else "cuda"
 
 
-def use_device(device: str | None, is_needed: bool) -> None:
-    """Settled before any work, so that a missing GPU or extra is the only thing said."""
-    if is_needed:
-        runtime()
-    if is_needed or device not in {None, "auto", "cpu"}:
-        choose_device(device)
+def _gpu_fault() -> str | None:
+    """Say why the GPU cannot be used, having tried to run a small network on it.
 
-
-def _probe() -> bytes:
-    runtime()
+    cuDNN and cuBLAS are loaded only when a convolution and a matrix product first run, so a
+    session can open without them and fail later.
+    """
+    ort = onnx_runtime()
+    if _CUDA not in ort.get_available_providers():
+        return 'this ONNX Runtime has no CUDA; uninstall onnxruntime, then pip install ".[gpu]"'
     from streamer.deep.graph import Graph, batch_of
 
     graph = Graph("probe")
-    graph.Relu("in", output="out")
-    return graph.model([batch_of("in")], [batch_of("out")]).SerializeToString()  # type: ignore[no-any-return]
+    graph.MatMul(graph.Conv("in", np.ones((2, 1, 3, 3))), np.ones((2, 2)), output="out")
+    probe = graph.model([batch_of("in", 1, 4, 4)], [batch_of("out", 2, 2, 2)])
+    ort.set_default_logger_severity(4)
+    # The library prints its complaints, and standard output may be carrying events.
+    with contextlib.redirect_stdout(complaints := io.StringIO()):
+        try:
+            ort.preload_dlls()
+            session = open_session(probe.SerializeToString(), "cuda", threads=1)
+            session.run(None, {"in": np.ones((1, 1, 4, 4), np.float32)})
+        except Exception as error:  # ONNX Runtime's errors have no common base
+            causes = _one_line(error), _one_line(complaints.getvalue())
+            return "; ".join([*filter(None, causes), "check the driver with nvidia-smi"])
+    return None
+
+
+def _one_line(text: object) -> str:
+    return " ".join(str(text).split())[:500]

@@ -1,5 +1,6 @@
-"""A built network, and running it on frames."""
+"""A network that a model carries, and running it on frames."""
 
+import threading
 from functools import cached_property
 from typing import Any
 
@@ -8,34 +9,51 @@ import numpy as np
 
 from streamer.arrays import Floats, Pixels
 from streamer.deep.devices import choose_device, open_session
-from streamer.deep.spec import NetworkSpec
+from streamer.deep.spec import InputSpec, NetworkSpec
 from streamer.userfiles import Blob
 
-OUTPUTS = "kspd", "mean"
 LARGEST_BATCH = {"cpu": 4, "cuda": 64}
 """On a CPU, larger batches only fall out of the cache."""
 
+_opening = threading.Lock()
+
 
 class Network(msgspec.Struct, frozen=True, dict=True):
-    spec: NetworkSpec
+    """Any ONNX graph that turns RGB frames of shape (n, 3, height, width) into rows of numbers."""
+
+    spec: InputSpec
     graph: Blob
     lengths: dict[str, int]
-    """Of each of the OUTPUTS."""
+    """The name and the length of each output, in the graph's order."""
+
+    def runner(self, device: str = "cpu") -> "Runner":
+        """The one session that all threads of this process share. It is opened on first use."""
+        with _opening:
+            if device not in self._runners:
+                self._runners[device] = Runner(self, device, threads=1)
+        return self._runners[device]
 
     @cached_property
-    def runner(self) -> "Runner":
-        """On one thread: cores are filled with files and cameras. Opened on first use."""
-        return Runner(self, threads=1)
+    def _runners(self) -> dict[str, "Runner"]:
+        return {}
+
+
+class KspdNetwork(Network, frozen=True, dict=True):
+    """A backbone with the DeepKSPD head. Its outputs are `kspd` and `mean`."""
+
+    spec: NetworkSpec
 
 
 class Runner:
-    def __init__(self, network: Network, threads: int) -> None:
-        self.device = choose_device()
+    def __init__(self, network: Network, device: str, threads: int) -> None:
+        self.device = choose_device(device)
         self._session: Any = open_session(network.graph.content, self.device, threads)
+        self._input, self._outputs = self._session.get_inputs()[0].name, list(network.lengths)
 
     def __call__(self, frames: Pixels) -> dict[str, Floats]:
-        """Each of the OUTPUTS for RGB frames (n, 3, height, width), a row for each frame."""
+        """Give each of the network's outputs, with a row for each frame."""
         step = LARGEST_BATCH[self.device]
         batches = (np.ascontiguousarray(frames[i : i + step]) for i in range(0, len(frames), step))
-        results = [self._session.run(None, {"streamer/frames": batch}) for batch in batches]
-        return dict(zip(OUTPUTS, map(np.concatenate, zip(*results, strict=True)), strict=True))
+        results = [self._session.run(None, {self._input: batch}) for batch in batches]
+        outputs = map(np.concatenate, zip(*results, strict=True))
+        return dict(zip(self._outputs, outputs, strict=True))

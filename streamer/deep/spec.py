@@ -14,11 +14,18 @@ PIXEL_MEAN, PIXEL_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _Side = Annotated[int, msgspec.Meta(ge=28, le=2048)]
 
 
-class NetworkSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    backbone: str
-    """A Hugging Face name, a local folder with its weights, or an ONNX file."""
+class InputSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The frames that any network is given: their width and height, and how many a second."""
+
     size: tuple[_Side, _Side]
     rate: Annotated[float, msgspec.Meta(gt=0, le=120)]
+
+
+class NetworkSpec(InputSpec, frozen=True, kw_only=True):
+    """How to build a DeepKSPD network."""
+
+    backbone: str
+    """A Hugging Face name, a local folder with its weights, or an ONNX file."""
     features: Annotated[int, msgspec.Meta(ge=2, le=1024)] = 64
     """The backbone's channels are mixed down to this many, so that the matrix is small."""
     matrix: Literal["kernel", "covariance"] = "kernel"

@@ -20,7 +20,6 @@ class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"
     The covariance C alone would not tell slow traffic from fast, or day from night.
     """
 
-    version = 1
     space = SPDMatrices
 
     features: Literal["appearance", "motion"]

@@ -12,16 +12,13 @@ import numpy as np
 
 from streamer.arrays import Floats, Pixels
 from streamer.compiled import kernel
+from streamer.descriptors.versions import Versioned
 from streamer.geometry import Points
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=256)]
 
 
-class CubeDescriptor(
-    msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forbid_unknown_fields=True
-):
-    version: ClassVar[int]
-    """Raised by any change to the points, since stored models would no longer match them."""
+class CubeDescriptor(Versioned, frozen=True, kw_only=True, tag_field="kind"):
     space: ClassVar[type[Points]]
 
     cell: Count

@@ -9,7 +9,6 @@ from streamer.compiled.simd import LANES, Lanes, load, splat, store, where
 from streamer.descriptors.cubes import sums_of_squares
 from streamer.descriptors.lbp_kernels import BIN_OF_PATTERN, BINS
 
-VERSION = 1
 _SIDE, _CELL = 64, 8
 BLOCKS = 7, 4
 """The rows and columns of blocks. Once the mirror image is added, a face's right repeats its left."""

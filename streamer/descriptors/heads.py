@@ -19,7 +19,6 @@ def _offset_gaussians() -> list[tuple[Floats, Floats]]:
     return bank
 
 
-VERSION = 1
 OFFSET_GAUSSIANS = _offset_gaussians()
 _CONTRAST, _FAINT = 20.0, 2.0
 

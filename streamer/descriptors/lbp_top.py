@@ -18,7 +18,6 @@ _HEIGHTS_ON_CIRCLE = np.array([-1, -DIAGONAL, 0, DIAGONAL, 1])
 class LbpTop(CubeDescriptor, frozen=True, kw_only=True, tag="lbp-top"):
     """Describes a cube by the span of its layers' histograms: a basis of shape (177, layers)."""
 
-    version = 1
     space = Subspaces
 
     radius: Count = 1
@@ -29,6 +28,7 @@ class LbpTop(CubeDescriptor, frozen=True, kw_only=True, tag="lbp-top"):
     """Whether to take square roots of the histograms, which gives rare patterns more weight."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.layers > BINS:
             raise ValueError(f"layers must be at most {BINS}")
 

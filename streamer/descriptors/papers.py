@@ -43,7 +43,6 @@ def _head_features(frame: Pixels) -> list[Floats]:
 class PlainCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="plain-covariance"):
     """Describes a cube by the sample covariance of five intensity or thirteen head features."""
 
-    version = 1
     space = SPDMatrices
 
     features: Literal["intensity", "head"]

@@ -7,24 +7,17 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from streamer.arrays import Floats
+from streamer.descriptors.versions import Versioned
 from streamer.geometry import Points
 from streamer.geometry.subspaces import Subspaces
 
 
-class DeepFeatures(
-    msgspec.Struct,
-    frozen=True,
-    kw_only=True,
-    tag="deep",
-    tag_field="kind",
-    forbid_unknown_fields=True,
-):
+class DeepFeatures(Versioned, frozen=True, kw_only=True, tag="deep", tag_field="kind"):
     """Describes frames by an output of the recipe's network.
 
     A point is one frame's vector, or the span of the vectors of several frames.
     """
 
-    version: ClassVar[int] = 1
     stride: ClassVar[int] = 1
 
     output: Literal["kspd", "mean"] = "kspd"

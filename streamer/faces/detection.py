@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import os
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -15,9 +14,9 @@ import numpy as np
 from streamer.arrays import Floats, Pixels
 from streamer.downloads import fetch
 from streamer.errors import StreamerError
+from streamer.faces import DETECTOR_VARIABLE
 from streamer.userfiles import file_errors
 
-VARIABLE = "STREAMER_FACE_DETECTOR"
 CASCADE = "cascade"
 
 _REPOSITORY, _FILE = "opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx"
@@ -46,9 +45,9 @@ class Face(NamedTuple):
 Detector: TypeAlias = Callable[[Pixels], list[Face]]
 
 
-def detector() -> Detector:
-    """The one that STREAMER_FACE_DETECTOR names: a YuNet file, its folder, or `cascade`."""
-    return _detector(os.environ.get(VARIABLE, ""), threading.get_ident())
+def detector(choice: str) -> Detector:
+    """Open a YuNet file, the one in a folder, or `cascade`. With no choice, YuNet is downloaded."""
+    return _detector(choice, threading.get_ident())
 
 
 @cache
@@ -61,7 +60,7 @@ def _detector(choice: str, thread: int) -> Detector:
     if choice:
         path = Path(choice).expanduser()
         return _yunet(path / _FILE if path.is_dir() else path)
-    advice = f"set {VARIABLE} to a copy of it, or to `{CASCADE}` for a weaker detector that needs no download"
+    advice = f"set {DETECTOR_VARIABLE} to a copy of it, or to `{CASCADE}` for a weaker one that is built in"
     path = fetch(_REPOSITORY, _FILE, advice)
     if hashlib.sha256(path.read_bytes()).hexdigest() != _SHA256:
         raise StreamerError(

@@ -12,7 +12,7 @@ import numpy as np
 from streamer.arrays import Floats, Pixels
 from streamer.coding.kmeans import kmeans
 from streamer.coding.vlad import Vlad, unit
-from streamer.deep.devices import open_session, runtime
+from streamer.deep.devices import onnx_runtime, open_session
 from streamer.descriptors.face_patterns import BLOCKS, face_patterns
 from streamer.descriptors.lbp_kernels import BINS
 from streamer.errors import StreamerError
@@ -104,7 +104,7 @@ class Embedding(msgspec.Struct, frozen=True, dict=True, tag="embedding"):
     def load(cls, path: Path) -> Self:
         from skimage.data import lfw_subset
 
-        runtime()
+        onnx_runtime()
         with file_errors(path):
             graph = Blob(path.read_bytes(), ".onnx")
         try:

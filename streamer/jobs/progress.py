@@ -20,7 +20,8 @@ class Progress:
         """Gives a function to call with each amount done."""
         yield lambda amount: None
 
-    def fault(self, message: str) -> None:
-        """An input was damaged or unreadable, and the job goes on."""
-        self.faults += 1
-        log.warning("%s", message)
+    def fault(self, *messages: str) -> None:
+        """Report inputs that were damaged or unreadable. The job goes on."""
+        for message in messages:
+            self.faults += 1
+            log.warning("%s", message)

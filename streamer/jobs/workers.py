@@ -1,36 +1,30 @@
-"""Spreading a job over this machine's cores, or over a Dask cluster."""
+"""Spreading a job over this machine's cores."""
 
-import logging
-import multiprocessing
-import pickle
+import os
 import queue
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing, contextmanager
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeAlias, TypeVar
 
-from streamer.errors import StreamerError
-from streamer.processes import become_child, usable_cores
+from streamer.processes import become_child
 
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
-
-_Submit: TypeAlias = Callable[[Any], Callable[[], Any]]
+Submit: TypeAlias = Callable[[Any], Callable[[], Any]]
 """Starts the work on one argument, and gives a function that waits for the result."""
 
 
 class Workers:
-    """Does all the work in this process. Subclasses spread it."""
+    """Does all the work in the calling thread. Subclasses spread it."""
 
     count = 1
 
     def map(
         self, function: Callable[[Argument], Result], arguments: Iterable[Argument]
     ) -> Iterator[Result]:
-        """Results in order, with few enough in flight that memory stays bounded."""
+        """Give the results in order, with so few calls under way that memory stays bounded."""
         if (submit := self._submitter(function)) is None:
             yield from map(function, arguments)
             return
@@ -42,50 +36,68 @@ class Workers:
         while pending:
             yield pending.popleft()()
 
-    def _submitter(self, function: Callable[[Any], Any]) -> _Submit | None:
+    def _submitter(self, function: Callable[[Any], Any]) -> Submit | None:
         """The function may hold a whole model, so each worker is to be given it only once."""
         return None
 
 
-_adopted: Callable[[Any], Any]
+_function: Callable[[Any], Any] | None = None
+"""In a helper process, the function that it was last sent."""
 
 
-def _call_adopted(function: Callable[[Any], Any] | None, argument: Any) -> Any:
-    global _adopted
-    _adopted = function or _adopted
-    return _adopted(argument)
+class _NoFunctionError(Exception):
+    """The helper is a new process, and has yet to be sent the function."""
+
+
+def _call_in_helper(function: Callable[[Any], Any] | None, argument: Any) -> Any:
+    global _function
+    if (_function := function or _function) is None:
+        raise _NoFunctionError
+    return _function(argument)
 
 
 class _Helper:
-    """A process of its own, which starts when it is first given work."""
+    """A process that starts when it is first given work.
+
+    loky does not import the caller's script again, so a script needs no `__main__` guard.
+    """
 
     def __init__(self) -> None:
-        self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), become_child)
-        self._function: Callable[[Any], Any] | None = None
-
-    def close(self) -> None:
-        """At once: anything still running has been abandoned."""
-        for process in list(self.pool._processes.values()):  # `kill_workers` from Python 3.14 on
-            process.kill()
-        self.pool.shutdown(cancel_futures=True)
+        self._executor: Any = None
+        self._sent: Callable[[Any], Any] | None = None
 
     def call(self, function: Callable[[Any], Any], argument: Any) -> Any:
-        is_new, self._function = function is not self._function, function
-        return self.pool.submit(_call_adopted, function if is_new else None, argument).result()
+        import loky
+
+        self._executor = self._executor or loky.ProcessPoolExecutor(
+            1, initializer=become_child, initargs=[os.getpid()], env={"OPENBLAS_NUM_THREADS": "1"}
+        )
+        unsent, self._sent = None if function is self._sent else function, function
+        try:
+            return self._executor.submit(_call_in_helper, unsent, argument).result()
+        except _NoFunctionError:  # loky replaces a process whose memory has grown
+            return self._executor.submit(_call_in_helper, function, argument).result()
+
+    def close(self) -> None:
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
 
 
-class _Cores(Workers):
-    """This process, which has its kernels loaded already, and helpers for the other cores."""
+class LocalWorkers(Workers):
+    """Runs `count` calls at once: some in helper `processes`, and the rest in threads of this one.
 
-    def __init__(self, count: int) -> None:
+    This process is asked first, because it has its kernels loaded already.
+    """
+
+    def __init__(self, count: int, processes: int) -> None:
         self.count = count
-        self._helpers = [_Helper() for _ in range(count - 1)]
+        self._helpers = [_Helper() for _ in range(processes)]
         self._threads = ThreadPool(count)  # unlike an executor's, its threads do not hold up Ctrl-C
         self._idle: queue.LifoQueue[_Helper | None] = queue.LifoQueue()
-        for helper in *self._helpers, None:
+        for helper in *self._helpers, *[None] * (count - processes):
             self._idle.put(helper)
 
-    def _submitter(self, function: Callable[[Any], Any]) -> _Submit:
+    def _submitter(self, function: Callable[[Any], Any]) -> Submit:
         return lambda argument: self._threads.apply_async(self._call, (function, argument)).get
 
     def _call(self, function: Callable[[Any], Any], argument: Any) -> Any:
@@ -96,61 +108,7 @@ class _Cores(Workers):
             self._idle.put(helper)
 
     def close(self) -> None:
+        """Stop at once, abandoning anything that is still running."""
         self._threads.terminate()
         for helper in self._helpers:
             helper.close()
-
-
-def _apply(function: Callable[[Any], Any], argument: Any) -> Any:
-    return function(argument)
-
-
-class _Cluster(Workers):
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        self.count = max(sum(client.nthreads().values()), 2)
-
-    def _submitter(self, function: Callable[[Any], Any]) -> _Submit:
-        # As a task and not as scattered data, so that it is made again if its worker dies.
-        shared = self._client.submit(pickle.loads, pickle.dumps(function), pure=False)
-        return lambda argument: self._client.submit(_apply, shared, argument, pure=False).result
-
-
-@contextmanager
-def local_workers(jobs: int | None) -> Iterator[Workers]:
-    """`jobs` processes, by default one for each core."""
-    if (count := jobs or usable_cores()) == 1:
-        yield Workers()
-        return
-    with closing(_Cores(count)) as cores:
-        yield cores
-
-
-@contextmanager
-def open_workers(jobs: int | None, scheduler: str | None) -> Iterator[Workers]:
-    if scheduler is None:
-        with local_workers(jobs) as workers:
-            yield workers
-        return
-    try:
-        import dask
-        import distributed
-    except ImportError:
-        raise StreamerError(
-            '--scheduler needs an extra; in streamer\'s folder, run: pip install ".[cluster]"'
-        ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    dask.config.set({"distributed.admin.large-graph-warning-threshold": "10GB"})
-    try:
-        client = distributed.Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError):
-        raise StreamerError(f"{scheduler}: no Dask scheduler answers there") from None
-    with client:
-        if not client.nthreads():
-            logging.getLogger(__name__).info("%s has no workers yet; waiting for one", scheduler)
-        try:
-            yield _Cluster(client)
-        except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
-            raise StreamerError(
-                f"{scheduler}: the cluster lost the job ({type(error).__name__})"
-            ) from None

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from streamer.arrays import Floats, Mask
 from streamer.labels import UNKNOWN
 
 _RESAMPLES = 2000
+_SIDES: tuple[Literal["left", "right"], ...] = "left", "right"
 
 
 class Verdict(NamedTuple):
@@ -28,6 +30,11 @@ class Verdict(NamedTuple):
     """Each channel's part of the logits, where the classifier is linear."""
     model: int = 0
     """The same for verdicts of the same model."""
+    levels: Floats | None = None
+    """For a task that measures how unusual footage is, the level of each tenth of a second.
+
+    The first of its `classes` is then the ordinary one.
+    """
 
     @property
     def top(self) -> str:
@@ -56,6 +63,8 @@ class Report(msgspec.Struct, frozen=True):
     confusion: dict[str, dict[str, int]]
     """For each true label, how many items had each top class; for `unknown`, each name."""
     items: int
+    auc: float | UnsetType | None = UNSET
+    """Where verdicts have levels, the chance that an event has a higher one than ordinary footage."""
 
     @classmethod
     def of(cls, verdicts: list[Verdict]) -> Self:
@@ -78,7 +87,21 @@ class Report(msgspec.Struct, frozen=True):
                 true: {name: pairs[true, name] for name in names} for true in sorted(totals)
             },
             items=len(verdicts),
+            auc=_auc(verdicts),
         )
+
+
+def _auc(verdicts: list[Verdict]) -> float | UnsetType | None:
+    """The area under the ROC curve of all levels together. A tie counts as half."""
+    measured = [(v.label == v.classes[0], v.levels) for v in verdicts if v.levels is not None]
+    if not measured:
+        return UNSET
+    events, ordinary = (
+        np.sort(np.concatenate([[], *(levels for kind, levels in measured if kind == wanted)]))
+        for wanted in (False, True)
+    )
+    below = sum(int(np.searchsorted(ordinary, events, side).sum()) for side in _SIDES)
+    return _share(below, 2 * len(events) * len(ordinary))
 
 
 def _share(count: int, total: int) -> float | None:

@@ -25,6 +25,7 @@ class CaptureSettings(NamedTuple):
     name: str
     address: Address
     crop: Crop | None
+    """The part of the picture that previews show."""
     needs: Needs
     stagger: float
     keeps_recent: bool
@@ -37,12 +38,12 @@ def capture(vitals: Vitals, settings: CaptureSettings) -> None:
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     os.nice(5)  # under overload, finishing what was decoded comes before decoding more
     outbox = Sender(settings.destination, _BACKLOG)
-    recent = Recent(settings.crop) if settings.keeps_recent else None
+    recent = Recent() if settings.keeps_recent else None
     previews = PreviewServer(settings.previews, settings.address, settings.crop, recent)
     vitals.started = True
 
     def frames() -> Iterator[Frame | Break | Notice]:
-        for item in live_frames(settings.address, vitals, settings.crop, settings.stagger, recent):
+        for item in live_frames(settings.address, vitals, settings.stagger, recent):
             if stopping.is_set():
                 return
             if isinstance(item, Frame):

@@ -17,20 +17,12 @@ from streamer.sinks.mqtt import MqttConfig, parse_broker
 from streamer.userfiles import read_toml
 from streamer.video.addresses import Address
 from streamer.video.certificates import check_certificate_file
+from streamer.video.crops import check_crop
 from streamer.video.hops import Crop
 
 MOST_CAMERAS, MOST_ZONES = 1000, 64
 
 _Text = Annotated[str, msgspec.Meta(min_length=1, max_length=4096)]
-
-
-def _check_crop(crop: Crop) -> None:
-    x, y, width, height = crop
-    if not all(
-        start >= 0 and size >= 0.01 and start + size <= 1.001
-        for start, size in [(x, width), (y, height)]
-    ):
-        raise ValueError("crop is [x, y, width, height], as fractions of the picture")
 
 
 def _check_names(things: str, names: list[str]) -> None:
@@ -46,7 +38,7 @@ class ZoneConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     models: tuple[_Text, ...] | _Text = ()
 
     def __post_init__(self) -> None:
-        _check_crop(self.crop)
+        check_crop(self.crop)
         if not self.name.strip():
             raise ValueError("a zone needs a name")
 
@@ -64,7 +56,7 @@ class CameraConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if self.crop:
-            _check_crop(self.crop)
+            check_crop(self.crop)
         _check_names("zones", [zone.name for zone in self.zones])
         if self.certificate and not self.verify:
             raise ValueError("give `certificate` or `verify = false`, not both")
@@ -119,8 +111,11 @@ def config_of(sources: list[str]) -> Config:
         ) from None
 
 
-def read_config(path: Path) -> Config:
-    """Read and check a config. Variables are filled in, and paths are taken relative to the file."""
+def read_config(path: Path, with_addresses: bool = True) -> Config:
+    """Read and check a config. Variables are filled in, and paths are taken relative to the file.
+
+    Without `with_addresses` the URLs stay as they were written, so their passwords need not be set.
+    """
     config = read_toml(path, Config)
 
     def beside(name: str) -> str:
@@ -152,15 +147,15 @@ def read_config(path: Path) -> Config:
                 check_certificate_file(certificate)
             return replace(
                 camera,
-                url=source(camera),
+                url=source(camera) if with_addresses else camera.url,
                 models=models(camera.models),
                 zones=tuple(replace(zone, models=models(zone.models)) for zone in camera.zones),
                 certificate=certificate,
             )
 
     with _naming(f"{path}: mqtt"):
-        mqtt = config.mqtt and replace(config.mqtt, url=_with_variables(config.mqtt.url))
-        if mqtt:
+        if (mqtt := config.mqtt) and with_addresses:
+            mqtt = replace(mqtt, url=_with_variables(mqtt.url))
             parse_broker(mqtt.url)
     return replace(
         config,

@@ -1,38 +1,44 @@
-"""The encoder process: the hops of some cameras in, their events out."""
+"""The encoder process, which turns the hops of some cameras into their events."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
 
 from streamer.analysis.analyzer import Analyzer
-from streamer.live.stage import Stage, read_model
-from streamer.live.wire import Analyzed, Captured, Plan, Sender
+from streamer.live.plans import CameraPlan, Plan
+from streamer.live.stage import run_stage
+from streamer.live.wire import Analyzed, Captured, Sender
+from streamer.processes import Vitals
 from streamer.tasks.model import Model
 from streamer.video.hops import Break, Footage, Hop
 
 
-class Encoder(Stage):
-    def begin(self) -> None:
-        self._outbox = Sender(self.supervisor, backlog=10_000)
+def run(vitals: Vitals, plans: str, inbox: str, supervisor: str) -> None:
+    run_stage(Encoder(Sender(supervisor, backlog=10_000)), vitals, plans, inbox)
+
+
+class Encoder:
+    def __init__(self, outbox: Sender) -> None:
+        self._outbox = outbox
         self._models: dict[str, Model] = {}
-        self._analyzers: dict[str, tuple[list[str], Analyzer]] = {}
+        self._analyzers: dict[str, tuple[CameraPlan, Analyzer]] = {}
 
     def follow(self, plan: Plan) -> None:
-        """Cameras whose models stay the same carry on undisturbed."""
-        fresh = {
-            key: read_model(key, file)
-            for key, file in plan.models.items()
-            if key not in self._models
-        }
-        Analyzer(list(fresh.values()), "").warm_up()
-        self._models = {key: (self._models | fresh)[key] for key in plan.models}
-        for camera, (keys, _) in list(self._analyzers.items()):
-            if plan.cameras.get(camera) != keys:
+        """Cameras whose plans stay the same carry on undisturbed."""
+        known, self._models = set(self._models), plan.models(self._models)
+        runtimes = {part[0]: each.runtime for each in plan.cameras.values() for part in each.parts}
+        for key in runtimes.keys() - known:
+            self._models[key].assigned().video_labeller.warm_up(runtimes[key])
+        for camera, (before, _) in list(self._analyzers.items()):
+            if plan.cameras.get(camera) != before:
                 self._push(self._analyzers.pop(camera)[1], Break(), is_live=False)
-        for camera, keys in plan.cameras.items():
+        for camera, each in plan.cameras.items():
             if camera not in self._analyzers:
-                self._analyzers[camera] = (
-                    keys,
-                    Analyzer([self._models[key] for key in keys], camera),
-                )
+                state = Path(os.fsdecode(each.state))
+                analyzer = Analyzer(each.assignments(self._models), camera, each.runtime, state)
+                self._analyzers[camera] = each, analyzer
 
-    def handle(self, message: Captured) -> None:
+    def handle(self, message: Captured, more: Callable[[float], Captured | None]) -> None:
         if message.camera not in self._analyzers or message.is_stale:
             return
         footage, analyzer = message.footage, self._analyzers[message.camera][1]
@@ -54,6 +60,6 @@ class Encoder(Stage):
             arrived = window[2] if is_live else None
             self._outbox.send(Analyzed(analyzer.source, events, window[:2], arrived))
 
-    def finish(self) -> None:
-        self.follow(Plan({}, {}, {}))
+    def close(self) -> None:
+        self.follow(Plan())
         self._outbox.close()

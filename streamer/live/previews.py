@@ -24,6 +24,8 @@ class Request(msgspec.Struct):
 
     span: tuple[float, float] | None = None
     destination: str | None = None
+    is_whole: bool = False
+    """Whether the saved clip is to show the whole frame, and not only the camera's crop."""
 
 
 class Reply(msgspec.Struct):
@@ -56,8 +58,9 @@ class PreviewServer:
 
     def _answer(self, request: Request) -> Reply:
         if request.span and request.destination:
+            view = _CLIP.of_part(None if request.is_whole else self._crop)
             pictures = (
-                (frame.time - request.span[0], frame.pixels(_CLIP))
+                (frame.time - request.span[0], frame.pixels(view))
                 for frame in self._frames(*request.span)
             )
             write_video(Path(request.destination), pictures, quality=16)
@@ -67,11 +70,12 @@ class PreviewServer:
             if request.span
             else self.latest
         )
-        return Reply(self._jpeg(frame.pixels(_PREVIEW))) if frame else Reply(refusal="no picture")
+        view = _PREVIEW.of_part(self._crop)
+        return Reply(self._jpeg(frame.pixels(view))) if frame else Reply(refusal="no picture")
 
     def _frames(self, start: float, end: float) -> Iterator[Frame]:
         if self._address.path:
-            with VideoFile(self._address.path, self._crop) as video:
+            with VideoFile(self._address.path) as video:
                 yield from (item for item in video.frames(start, end) if isinstance(item, Frame))
         elif self._recent:
             yield from self._recent.frames(start, end)

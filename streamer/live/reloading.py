@@ -8,6 +8,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from streamer.errors import StreamerError
+from streamer.jobs.runtime import Runtime
 from streamer.live.cameras import Camera, load_cameras, prepare
 from streamer.live.config import Config
 
@@ -17,8 +18,8 @@ log = logging.getLogger(__name__)
 class Reloader:
     """Loads in a thread. `request` may be called from a signal handler, and `result` is polled."""
 
-    def __init__(self, running: Config, read: Callable[[], Config]) -> None:
-        self._running, self._read = running, read
+    def __init__(self, running: Config, read: Callable[[], Config], runtime: Runtime) -> None:
+        self._running, self._read, self._runtime = running, read, runtime
         self._requested = False
         self._thread = threading.Thread()
         self._results: deque[list[Camera]] = deque(maxlen=1)
@@ -36,7 +37,7 @@ class Reloader:
     def _load(self) -> None:
         try:
             config = self._read()
-            prepare(cameras := load_cameras(config))
+            prepare(cameras := load_cameras(config, self._runtime))
         except StreamerError as error:
             log.error("Not reloaded, and the old settings still run: %s", error)
             return

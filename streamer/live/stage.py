@@ -1,65 +1,49 @@
-"""The life of a process that follows a plan and works through an inbox of captured footage."""
+"""The loop of a process that follows a plan and works through an inbox of captured footage."""
 
-import io
 import signal
 import threading
-from abc import ABC, abstractmethod
-from pathlib import Path
+from collections.abc import Callable
+from typing import Protocol
 
 import zmq
 
-from streamer.live.wire import Captured, Plan, Receiver, Sender
+from streamer.live.plans import Plan
+from streamer.live.wire import Captured, Receiver
 from streamer.processes import Vitals
-from streamer.tasks.model import Model
 
 _STEP_ALLOWANCE, _LONG_ALLOWANCE = 4.0, 600.0
 
 
-class Stage(ABC):
-    """Constructing one runs it, until SIGTERM has come and its inbox is empty."""
+class Stage(Protocol):
+    """One step on the way from capture to the supervisor."""
 
-    def __init__(
-        self, vitals: Vitals, plans_endpoint: str, inbox_endpoint: str, supervisor: str
-    ) -> None:
-        stopping = threading.Event()
-        signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-        self._vitals, self.supervisor = vitals, supervisor
-        plans: Receiver[Plan] = Receiver(plans_endpoint, Plan, backlog=2)
-        self.inbox: Receiver[Captured] = Receiver(inbox_endpoint, Captured, backlog=8)
-        self.begin()
-        while True:
-            if plan := plans.receive(0 if vitals.started else _STEP_ALLOWANCE):
-                vitals.allow(_LONG_ALLOWANCE)
-                self.follow(plan)
-                vitals.started = True
-            vitals.allow(_STEP_ALLOWANCE)
-            if vitals.started and (message := self.inbox.receive(0.1)):  # the cameras take turns
-                self.handle(message)
-            elif stopping.is_set():
-                break
-        self.finish()
-        plans.socket.close()
-        self.inbox.socket.close()
-        zmq.Context.instance().term()
+    def follow(self, plan: Plan) -> None:
+        """Work to this plan from now on."""
 
-    def pass_on(self, outbox: Sender, message: Captured) -> None:
-        outbox.forward(message, self._vitals)
+    def handle(self, message: Captured, more: Callable[[float], Captured | None]) -> None:
+        """Deal with some footage. `more` waits so many seconds for the next message."""
 
-    @abstractmethod
-    def begin(self) -> None: ...
-
-    @abstractmethod
-    def follow(self, plan: Plan) -> None: ...
-
-    @abstractmethod
-    def handle(self, message: Captured) -> None: ...
-
-    @abstractmethod
-    def finish(self) -> None:
-        """Send what is left, and close the sockets opened for it."""
+    def close(self) -> None:
+        """Send what is left, and close the sockets that were opened for it."""
 
 
-def read_model(key: str, file: bytes) -> Model:
-    model = Model.read(io.BytesIO(file), Path(key))
-    model.name = key.rpartition("@")[0]
-    return model
+def run_stage(stage: Stage, vitals: Vitals, plans_endpoint: str, inbox_endpoint: str) -> None:
+    """Feed the stage until SIGTERM has come and the inbox is empty."""
+    stopping = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+    plans: Receiver[Plan] = Receiver(plans_endpoint, Plan, backlog=2)
+    inbox: Receiver[Captured] = Receiver(inbox_endpoint, Captured, backlog=8)
+    while True:
+        if plan := plans.receive(0 if vitals.started else _STEP_ALLOWANCE):
+            vitals.allow(_LONG_ALLOWANCE)
+            stage.follow(plan)
+            vitals.started = True
+        vitals.allow(_STEP_ALLOWANCE)
+        if vitals.started and (message := inbox.receive(0.1)):  # the cameras take turns
+            stage.handle(message, inbox.receive)
+        elif stopping.is_set():
+            break
+    stage.close()
+    plans.socket.close()
+    inbox.socket.close()
+    zmq.Context.instance().term()

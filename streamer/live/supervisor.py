@@ -1,7 +1,6 @@
 """Starts the processes of a `watch`, replaces those that fail, and collects their events."""
 
 import hashlib
-import io
 import logging
 import os
 import tempfile
@@ -11,14 +10,14 @@ from dataclasses import dataclass
 
 import zmq
 
-from streamer.analysis.analyzer import needs_of
 from streamer.errors import StreamerError
 from streamer.events.types import Event
 from streamer.live.cameras import Camera
 from streamer.live.capture import CaptureSettings
 from streamer.live.children import Child
 from streamer.live.coverage import Coverage
-from streamer.live.wire import Analyzed, Plan, Receiver, Sender
+from streamer.live.plans import Plan
+from streamer.live.wire import Analyzed, Receiver, Sender
 from streamer.processes import usable_cores
 from streamer.video.pace import LATE
 
@@ -37,24 +36,13 @@ class _Slot:
 
     def __init__(self, role: str, stem: str, supervisor: str) -> None:
         self.role, self.inbox, self._plans = role, f"{stem}-inbox", f"{stem}-plans"
-        self.child = Child(
-            role, f"streamer.live.{role}:{role.title()}", self._plans, self.inbox, supervisor
-        )
+        self.child = Child(role, f"streamer.live.{role}:run", self._plans, self.inbox, supervisor)
         self._sender: Sender | None = None
 
     def send_plan(self, cameras: list["WatchedCamera"]) -> None:
-        files = {}
-        for model in {model for watched in cameras for model in watched.camera.models}:
-            model.write(file := io.BytesIO())
-            files[model.id] = file.getvalue()
-        ids = {
-            watched.camera.name: [model.id for model in watched.camera.models]
-            for watched in cameras
-        }
-        encoders = {watched.camera.name: watched.route[-1].inbox for watched in cameras}
         self.discard_plans()
         self._sender = Sender(self._plans, backlog=1)
-        self._sender.send(Plan(files, ids, encoders))
+        self._sender.send(Plan.of([(each.camera, each.route[-1].inbox) for each in cameras]))
 
     def discard_plans(self) -> None:
         if self._sender:
@@ -118,7 +106,7 @@ class Supervisor:
             self._report_offline(watched, "no longer watched")
         for number, (name, camera) in enumerate(wanted.items()):
             known = self.cameras.get(name)
-            route = [self._inference] * any(model.labeller.network for model in camera.models)
+            route = [self._inference] * camera.has_network
             route.append(known.route[-1] if known else self._least_busy_encoder())
             if known is None:
                 self.cameras[name] = WatchedCamera(
@@ -178,7 +166,7 @@ class Supervisor:
                         each.coverage.note_overload()
             if not message.is_stale:  # the coverage reports the gap that a stale one leaves
                 for event in watched.coverage.enter(message.events, message.seen):
-                    self._announce(watched.camera.place_in_frame(event))
+                    self._announce(event)
 
     def _tend_stages(self) -> None:
         for slot in self._inference, *self._encoders:
@@ -249,7 +237,7 @@ class Supervisor:
     def _capture(
         self, camera: Camera, destination: _Slot, number: int, before: Child | None = None
     ) -> Child:
-        needs, name = needs_of(camera.models), camera.name
+        needs, name = camera.needs, camera.name
         stagger = (
             number * _GOLDEN_RATIO % 1 * min(*needs, 1)
         )  # evenly spread, however many there are

@@ -44,15 +44,6 @@ def _age(arrived: float | None) -> float:
     return time.time() - (arrived or 0)
 
 
-class Plan(msgspec.Struct, array_like=True):
-    """To a stage: each model's file by its id, and the ids to run on each camera."""
-
-    models: dict[str, bytes]
-    cameras: dict[str, list[str]]
-    encoders: dict[str, str]
-    """The inbox of each camera's encoder."""
-
-
 class Analyzed(msgspec.Struct, array_like=True):
     """From an encoder to the supervisor."""
 

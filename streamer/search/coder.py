@@ -1,46 +1,50 @@
 """Short codes of windows, for finding similar moments. Nothing here needs labels."""
 
+from collections.abc import Iterator
+from datetime import datetime
 from functools import cached_property
 from typing import Self
 
-import msgspec
 import numpy as np
 
-from streamer.analysis.channels import Channel, Codebook
-from streamer.analysis.context import HopMemo
-from streamer.analysis.points import point_windows
-from streamer.analysis.recipe import Recipe
+from streamer.analysis.analyzer import CodedWindow
+from streamer.analysis.assignments import Assignment
+from streamer.analysis.channels import Codebook
+from streamer.analysis.coder import HopSummaries, WindowCoder
+from streamer.analysis.context import Context
+from streamer.analysis.finding import Finding
+from streamer.analysis.labeller import Stream, VideoLabeller
+from streamer.analysis.recipe import ChannelRecipe
+from streamer.analysis.windows import FindingStream, Span
 from streamer.arrays import Floats
 from streamer.coding.vlad import unit
-from streamer.deep.network import Network
+from streamer.deep.network import KspdNetwork
+from streamer.events.types import Event
+from streamer.labels import UNKNOWN
 from streamer.learn.ridge import LEAST_VARIANCE
-from streamer.search.store import CODE_LENGTH, MOMENT
-from streamer.tasks.scene.labeller import Encoder
+from streamer.search.store import CODE_LENGTH, WINDOW_RECORD
 from streamer.threads import one_blas_thread
-from streamer.video.hops import Break, Footage, Hop
 
 _BATCH = 64
 
 
-class Indexer(msgspec.Struct, frozen=True, dict=True):
-    """A recipe's codes, reduced to their principal components among some of the archive's windows."""
+class IndexCoder(VideoLabeller, frozen=True, tag="index"):
+    """Reduces a recipe's codes to their principal components among some of the archive's windows.
 
-    recipe: Recipe
+    It runs beside the models as a labeller with no classes, and so shares their work.
+    """
+
+    recipe: ChannelRecipe
     codebooks: list[Codebook]
-    network: Network | None
+    network: KspdNetwork | None
     centre: Floats
     axes: Floats
     """Shape (CODE_LENGTH, code length), in half precision."""
 
     @classmethod
-    def fit(
-        cls,
-        recipe: Recipe,
-        codebooks: list[Codebook],
-        network: Network | None,
-        windows: list[list[Floats]],
-    ) -> Self:
-        """From each channel's code for some windows. Channels weigh as they do in a classifier."""
+    def fit(cls, coder: WindowCoder, windows: list[list[Floats]]) -> Self:
+        """Learn from each channel's code for some windows. Channels weigh as in a classifier."""
+        recipe = coder.recipe
         blocks = [np.stack(block) for block in zip(*windows, strict=True)]
         weights = [
             spec.weight / max(block.var(axis=0).sum(), LEAST_VARIANCE)
@@ -60,54 +64,65 @@ class Indexer(msgspec.Struct, frozen=True, dict=True):
             np.random.default_rng(0).standard_normal((CODE_LENGTH, codes.shape[1]), np.float32)
         )
         axes[: len(leading)] = unit(vectors[:, leading].T @ codes)
-        return cls(recipe, codebooks, network, centre, (axes * scales).astype(np.float16))
+        axes = (axes * scales).astype(np.float16)
+        return cls(recipe, coder.codebooks, coder.network, centre, axes)
+
+    @property
+    def classes(self) -> list[str]:
+        return []
 
     @cached_property
-    def encoder(self) -> Encoder:
-        return Encoder(list(map(Channel, self.recipe.channels, self.codebooks)))
+    def coder(self) -> WindowCoder:
+        return WindowCoder(self.recipe, self.codebooks, self.network)
+
+    def assigned(self) -> Assignment:
+        return Assignment("index", "", self, keeps_codes=True)
+
+    def stream(self, context: Context) -> Stream:
+        return FindingStream(self.coder.windows(context), self._findings)
+
+    def _findings(self, window: Span[HopSummaries]) -> Iterator[Finding]:
+        code = np.concatenate(self.coder.encode(window.parts)[0])
+        yield Finding(*window[:3], UNKNOWN, np.zeros(0), code=code)
 
     @cached_property
     def _wide_axes(self) -> Floats:
         return self.axes.astype(np.float32)
 
     def shortened(self, codes: Floats) -> Floats:
-        """As bytes, each row filling their range."""
-        short = (codes - self.centre) @ self._wide_axes.T
-        return np.rint(short * (127 / np.abs(short).max(axis=1, keepdims=True).clip(1e-12))).astype(  # type: ignore[no-any-return]
-            np.int8
-        )
-
-    def stream(self, memo: HopMemo | None = None) -> "MomentStream":
-        return MomentStream(self, memo)
-
-
-class MomentStream:
-    def __init__(self, indexer: Indexer, memo: HopMemo | None) -> None:
-        self._indexer, self.hop = indexer, indexer.recipe.hop
-        self._windows = point_windows(
-            indexer.recipe, indexer.network, indexer.encoder.summarise, memo
-        )
-        self._waiting: list[tuple[float, float, Floats]] = []
-        self._done = bytearray()
-
-    def push(self, footage: Footage, after: float = -np.inf, until: float = np.inf) -> None:
-        """Keeps the windows that end between `after` and `until`."""
-        if not isinstance(footage, Hop | Break):
-            return
+        """Project rows of codes onto the axes, and scale each row to fill the range of a byte."""
         with one_blas_thread():
-            for window in (
-                self._windows.flush() if isinstance(footage, Break) else self._windows.push(footage)
-            ):
-                if after < window.end <= until:
-                    code = np.concatenate(self._indexer.encoder.encode(window.parts)[0])
-                    self._waiting.append((window.start, window.end, code))
-            if len(self._waiting) >= _BATCH:
-                self._shorten()
+            short = (codes - self.centre) @ self._wide_axes.T
+        scales = 127 / np.abs(short).max(axis=1, keepdims=True).clip(1e-12)
+        return np.rint(short * scales).astype(np.int8)  # type: ignore[no-any-return]
+
+
+class RecordBuffer:
+    """Gathers an index coder's windows, and shortens their codes a batch at a time."""
+
+    def __init__(self, coder: IndexCoder) -> None:
+        self._coder = coder
+        self._waiting: list[CodedWindow] = []
+        self._done = bytearray()
+        self.recorded: float | None = None
+        """The Unix time at which the recording began, if its windows have times."""
+
+    def take(self, event: Event) -> bool:
+        """Keep the event if it is one of the coder's windows, and say whether it was."""
+        if not isinstance(event, CodedWindow):
+            return False
+        if event.time:
+            self.recorded = datetime.fromisoformat(event.time).timestamp() - event.end
+        self._waiting.append(event)
+        if len(self._waiting) >= _BATCH:
+            self._shorten()
+        return True
 
     def _shorten(self) -> None:
-        records = np.zeros(len(self._waiting), MOMENT)
-        records["start"], records["end"], codes = zip(*self._waiting, strict=True)
-        records["code"] = self._indexer.shortened(np.stack(codes))
+        records = np.zeros(len(self._waiting), WINDOW_RECORD)
+        rows = ((each.start, each.end, each.code) for each in self._waiting)
+        records["start"], records["end"], codes = zip(*rows, strict=True)
+        records["code"] = self._coder.shortened(np.stack(codes))
         records["length"] = np.linalg.norm(records["code"], axis=1).clip(1)
         self._done += records.tobytes()
         self._waiting = []

@@ -1,74 +1,111 @@
-"""Making an index's coder from the archive itself, and coding the example to search for."""
+"""Making an index's coder from the archive itself, and opening an index to add to it."""
 
-import math
 import random
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from streamer.analysis.recipe import Recipe
-from streamer.arrays import Floats
-from streamer.container import read_archive, write_archive
+from streamer.analysis.channels import Codebook
+from streamer.analysis.coder import WindowCoder
+from streamer.analysis.describing import DescribedItems
+from streamer.analysis.networks import network_of
+from streamer.analysis.recipe import ChannelRecipe
+from streamer.container import load_container, save_container
 from streamer.datasets.items import Item
-from streamer.datasets.reading import item_footage
+from streamer.deep.network import KspdNetwork
 from streamer.errors import InputError, StreamerError
+from streamer.jobs.job import Job
 from streamer.jobs.progress import Progress
-from streamer.jobs.workers import Workers
-from streamer.search.coder import Indexer
-from streamer.search.store import CODER_FILE, MOMENT
-from streamer.tasks.scene.describing import DescribedItems
-from streamer.tasks.scene.fitting import fit_encoder, summaries
-from streamer.training.plan import Lesson
-from streamer.userfiles import file_errors, replacing
+from streamer.search.coder import IndexCoder
+from streamer.search.store import CODER_FILE, STORE_FILE, IndexStore, open_store
+from streamer.tasks.recipes import load_recipe
+from streamer.userfiles import editing, file_errors
 from streamer.video.files import VideoFile
 
-_FORMAT, _VERSION = "streamer index", 1
+_FORMAT, _VERSION = "streamer index", 2
+"""Version 1 is the same, but for the recipe's versions, which have defaults."""
+_DEFAULT_RECIPE = "fast"
 _EXCERPTS, _MOST_WINDOWS = 300, 1000
 
 
 class _CoderFile(msgspec.Struct, kw_only=True):
     format: str = _FORMAT
     version: int = _VERSION
-    descriptor_versions: list[int]
-    indexer: Indexer
+    indexer: IndexCoder
 
 
-def load_indexer(folder: Path) -> Indexer:
-    with file_errors(path := folder / CODER_FILE), path.open("rb") as file:
-        return read_archive(file, path, _CoderFile, _FORMAT, _VERSION).indexer
+def load_coder(folder: Path) -> IndexCoder:
+    return load_container(folder / CODER_FILE, _CoderFile, _FORMAT, _VERSION).indexer
 
 
-def make_indexer(folder: Path, files: list[Path], lesson: Lesson, workers: Workers) -> Indexer:
-    """From excerpts spread over the files, and the lesson's codebooks if it has any."""
-    if not isinstance(recipe := lesson.recipe, Recipe):
-        raise StreamerError("--index needs a scene recipe")
-    with DescribedItems(
-        _excerpts(files, recipe), recipe, lesson.network, workers, _Unheard()
-    ) as data:
-        if not data.items:
-            raise InputError(f"{folder}: none of the files can be read, so no index was made")
-        encoder = fit_encoder(data, list(range(len(data.items))), lesson.codebooks)
-        windows = [(item, window) for item, each in enumerate(data.windows) for window in each]
-        some = sorted(random.Random(0).sample(windows, min(len(windows), _MOST_WINDOWS)))
-        codes = [encoder.encode(hops)[0] for hops in summaries(data, encoder, some)]
-    indexer = Indexer.fit(
-        recipe, [channel.codebook for channel in encoder.channels], lesson.network, codes
-    )
-    with file_errors(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    with replacing(folder / CODER_FILE) as file:
-        versions = [channel.descriptor.version for channel in recipe.channels]
-        write_archive(file, _CoderFile(descriptor_versions=versions, indexer=indexer))
-    return indexer
+class IndexPlan:
+    """An index that has been checked against the options, but not yet made or touched.
+
+    A new index borrows the codebooks of the first of the `lenders`, unless a recipe is named.
+    """
+
+    def __init__(self, folder: Path, recipe: str | None, lenders: Sequence[WindowCoder]) -> None:
+        self._folder, self._named = folder, recipe
+        self._lender = lenders[0] if lenders and not recipe else None
+        chosen = self._lender.recipe if self._lender else load_recipe(recipe or _DEFAULT_RECIPE)
+        if not isinstance(chosen, ChannelRecipe):
+            raise StreamerError(f"{recipe}: an index needs a recipe with scene channels")
+        self._recipe = chosen
+        existing = self._existing()
+        self.has_network = (existing.recipe if existing else chosen).network is not None
+
+    def _existing(self) -> IndexCoder | None:
+        if not (self._folder / CODER_FILE).exists():
+            if (self._folder / STORE_FILE).exists():
+                advice = "put it back, or delete the folder to index afresh"
+                raise StreamerError(f"{self._folder}: has lost its {CODER_FILE}; {advice}")
+            return None
+        coder = load_coder(self._folder)
+        if self._named and not self._recipe.describes_like(coder.recipe):
+            raise StreamerError(f"{self._folder}: was made with another recipe than {self._named}")
+        return coder
+
+    @contextmanager
+    def opened(self, files: list[Path], job: Job) -> Iterator[tuple[IndexCoder, IndexStore]]:
+        """Open the index, first learning its coder from `files` if it is new."""
+        with file_errors(self._folder):
+            self._folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            # Codes of two coders cannot be compared, so a second run waits for the first one's.
+            with editing(path := self._folder / CODER_FILE):
+                if (coder := self._existing()) is None:
+                    coder = self._fit(files, replace(job, progress=_Unheard()))
+                    save_container(path, _CoderFile(indexer=coder))
+                store = stack.enter_context(open_store(self._folder, create=True))
+            yield coder, store
+
+    def _fit(self, files: list[Path], job: Job) -> IndexCoder:
+        lender, recipe = self._lender, self._recipe
+        network: KspdNetwork | None = lender.network if lender else network_of(recipe.network)
+        codebooks: list[Codebook] | None = lender.codebooks if lender else None
+        with closing(DescribedItems.read(_excerpts(files, recipe), recipe, network, job)) as data:
+            if not data.items:
+                raise InputError(
+                    f"{self._folder}: none of the files can be read, so no index was made"
+                )
+            coder = data.fit_coder(list(range(len(data.items))), codebooks)
+            windows = [(item, window) for item, each in enumerate(data.windows) for window in each]
+            some = sorted(random.Random(0).sample(windows, min(len(windows), _MOST_WINDOWS)))
+            codes = [coder.encode(hops)[0] for hops in data.summaries(coder, some)]
+        return IndexCoder.fit(coder, codes)
 
 
 class _Unheard(Progress):
-    def fault(self, message: str) -> None:
-        """Scoring the file will report it."""
+    def fault(self, *messages: str) -> None:
+        """Say nothing, because scoring the file will report the same fault."""
 
 
-def _excerpts(files: list[Path], recipe: Recipe) -> list[Item]:
+def _excerpts(files: list[Path], recipe: ChannelRecipe) -> list[Item]:
+    """Choose short stretches that are spread over the files."""
     chosen = random.Random(0).sample(files, min(len(files), _EXCERPTS))
     length = recipe.window + recipe.hop
     items = []
@@ -81,16 +118,4 @@ def _excerpts(files: list[Path], recipe: Recipe) -> list[Item]:
         count = max(min(_EXCERPTS // len(chosen), int(duration / length / 2)), 1)
         starts = np.linspace(0, max(duration - length, 0), count, endpoint=False).round().tolist()
         items += [Item(path.absolute(), "", "", start, start + length) for start in starts]
-    if not items:
-        raise InputError("None of the files can be read, so no index was made")
     return items
-
-
-def moments_like(folder: Path, path: Path, start: float = 0, end: float = math.inf) -> Floats:
-    indexer = load_indexer(folder)
-    stream = indexer.stream()
-    for footage in item_footage(
-        Item(path, "", "", start, end), {indexer.recipe.hop: indexer.recipe.views}
-    ):
-        stream.push(footage)
-    return np.frombuffer(stream.records(), MOMENT)

@@ -13,14 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Floats
+from streamer.database import open_database
 from streamer.errors import StreamerError
+from streamer.userfiles import file_stamp
 
 VERSION = 1
 CODE_LENGTH = 128
-MOMENT = np.dtype(
+WINDOW_RECORD = np.dtype(
     [("start", "<f8"), ("end", "<f8"), ("length", "<f4"), ("code", "i1", CODE_LENGTH)]
 )
-CODER_FILE, _STORE_FILE = "coder.zip", "moments.sqlite"
+"""How an index stores one window: its times, its short code and that code's length."""
+CODER_FILE, STORE_FILE = "coder.zip", "moments.sqlite"
 
 _BLOCK = 2048
 _APART = 10.0
@@ -35,43 +38,38 @@ class Match(NamedTuple):
     recorded: float | None
 
 
-def signature(path: Path) -> str:
-    """Changes when the file does."""
-    try:
-        status = path.stat()
-    except OSError:
-        return ""
-    return f"{status.st_size}:{status.st_mtime_ns}"
-
-
-class MomentStore:
+class IndexStore:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
     def put(self, path: Path, stamp: str, recorded: float | None, records: bytes) -> None:
-        """Replaces what was kept of the file."""
+        """Store a file's windows, in place of any that were kept of it."""
         with self._database:
             row = os.fsencode(path.resolve()), stamp, recorded, records
             self._database.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", row)
 
-    def moments_of(self, path: Path) -> Floats | None:
-        """None unless the file is in the index, and is unchanged or gone."""
+    def windows_of(self, path: Path) -> Floats | None:
+        """Give a file's windows, or None if it is not in the index or has changed since."""
         query = "SELECT signature, moments FROM files WHERE path = ?"
         row = self._database.execute(query, [os.fsencode(path.resolve())]).fetchone()
-        return np.frombuffer(row[1], MOMENT) if row and signature(path) in {row[0], ""} else None
+        return (
+            np.frombuffer(row[1], WINDOW_RECORD)
+            if row and file_stamp(path) in {row[0], ""}
+            else None
+        )
 
     def search(
         self, like: Floats, count: int, own: tuple[Path, float, float] | None = None
     ) -> list[Match]:
-        """The moments most like the mean of those in `like`, apart from `own`, where they came from."""
+        """List the moments most like the mean of the windows `like`, leaving out the span `own`."""
         query = (like["code"] / like["length"][:, None]).mean(axis=0, dtype=np.float32)
         query /= np.linalg.norm(query) or 1
         best: list[tuple[float, bytes, float, float, float | None]] = []
         own_path = own and os.fsencode(own[0].resolve())
         for files in self._batches():
             paths, recorded, records = zip(*files, strict=True)
-            moments = np.frombuffer(b"".join(records), MOMENT)
-            edges = [0, *accumulate(len(each) // MOMENT.itemsize for each in records)]
+            moments = np.frombuffer(b"".join(records), WINDOW_RECORD)
+            edges = [0, *accumulate(len(each) // WINDOW_RECORD.itemsize for each in records)]
             likeness = _likeness(moments, query)
             if own and own_path in paths:
                 file = paths.index(own_path)
@@ -89,11 +87,11 @@ class MomentStore:
         ]
 
     def _batches(self) -> Iterator[list[tuple[bytes, float | None, bytes]]]:
-        """Short files together, and a long one alone."""
+        """Give the rows in batches, with short files together and a long one alone."""
         files, size = [], 0
         for row in self._database.execute("SELECT path, recorded, moments FROM files"):
             files.append(row)
-            if (size := size + len(row[2])) >= _BLOCK * MOMENT.itemsize:
+            if (size := size + len(row[2])) >= _BLOCK * WINDOW_RECORD.itemsize:
                 yield files
                 files, size = [], 0
         if files:
@@ -111,7 +109,7 @@ def _likeness(moments: Floats, query: Floats) -> Floats:
 def _peaks(
     likeness: Floats, least: float, starts: Floats, edges: list[int]
 ) -> Iterator[tuple[int, int]]:
-    """The file and place of each moment above `least`, best first, unless it is near a better one."""
+    """Give the file and place of each moment above `least`, best first, unless it is near a better one."""
     above, is_near = np.flatnonzero(likeness > least), np.zeros(len(likeness), bool)
     for place in above[np.argsort(-likeness[above], kind="stable")].tolist():
         if not is_near[place]:
@@ -124,31 +122,12 @@ def _peaks(
 
 
 @contextmanager
-def open_moments(folder: Path, create: bool = False) -> Iterator[MomentStore]:
-    if not (create or (folder / _STORE_FILE).is_file()):
+def open_store(folder: Path, create: bool = False) -> Iterator[IndexStore]:
+    if not (create or (folder / STORE_FILE).is_file()):
         raise StreamerError(f"{folder}: not an index; `streamer score --index` makes one")
-    with open_database(folder / _STORE_FILE, VERSION) as database:
+    with open_database(folder / STORE_FILE, VERSION) as database:
         if create:
             database.execute(
                 "CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, signature, recorded, moments)"
             )
-        yield MomentStore(database)
-
-
-@contextmanager
-def open_database(path: Path, version: int) -> Iterator[sqlite3.Connection]:
-    try:
-        database = sqlite3.connect(path, timeout=60)
-        try:
-            if (found := database.execute("PRAGMA user_version").fetchone()[0]) > version:
-                raise StreamerError(f"{path}: made by a newer streamer; upgrade")
-            if not found:
-                database.executescript(
-                    f"PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA user_version = {version}"
-                )
-            database.execute("PRAGMA synchronous = NORMAL")
-            yield database
-        finally:
-            database.close()
-    except sqlite3.Error as error:
-        raise StreamerError(f"{path}: {error}") from None
+        yield IndexStore(database)

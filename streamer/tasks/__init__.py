@@ -1,1 +1,1 @@
-"""Recipes, models and the analyzers that turn hops of footage into events."""
+"""The tasks that a model can have, each a folder behind one interface, and the model file."""

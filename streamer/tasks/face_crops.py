@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from streamer.analysis.context import HopMemo
-from streamer.analysis.tracks import FaceTiming, Sighting, TrackWindows
+from streamer.analysis.context import Context
+from streamer.analysis.tracks import Sighting, TrackRecipe, people_in, track_windows
 from streamer.arrays import Pixels
 from streamer.datasets.items import Item
 from streamer.datasets.reading import Reservoir, item_footage, item_windows
 from streamer.errors import InputError
 from streamer.faces import crops
 from streamer.faces.detection import detector
+from streamer.jobs.runtime import Runtime
 from streamer.video.folders import is_still, media_files
 from streamer.video.hops import Hop
 
@@ -21,7 +22,7 @@ Cutter: TypeAlias = Callable[[Sighting], tuple[Pixels, str | None]]
 """Gives a sighting's crop, and any reason not to use it."""
 
 
-class Portraits(NamedTuple):
+class ItemCrops(NamedTuple):
     windows: list[list[Pixels]]
     """The crops in each window of a clip. Photos together are one window."""
     faults: list[str]
@@ -30,17 +31,18 @@ class Portraits(NamedTuple):
     is_filmed: bool = False
 
 
-class Framing(NamedTuple):
+class Cropper(NamedTuple):
     """How to get crops from items."""
 
-    timing: FaceTiming
+    recipe: TrackRecipe
     cut: Cutter
     cropped: bool
     identifying: bool
-    """With several faces in view nobody knows whose the label is, and a blurred crop is no use."""
+    """Whether the label is a name. Several faces in view, or a blurred one, are then of no use."""
+    runtime: Runtime
 
-    def portraits(self, item: Item) -> Portraits:
-        found = Portraits([], [], [])
+    def item_crops(self, item: Item) -> ItemCrops:
+        found = ItemCrops([], [], [])
         photos = Reservoir[Pixels](_MOST_PHOTOS)
         paths = media_files(item.path) if item.path.is_dir() else [item.path]
         for path in paths:
@@ -51,7 +53,7 @@ class Framing(NamedTuple):
                     found.windows.extend(self._clip(item._replace(path=path), found.faults))
             except InputError as error:
                 found.faults.append(str(error))
-            except _NoUse as reason:
+            except _UnusableError as reason:
                 found.skipped.append(f"{path}: skipped: {reason}")
         if not paths:
             found.faults.append(f"{item.path}: holds no videos or stills")
@@ -59,20 +61,20 @@ class Framing(NamedTuple):
         return found._replace(windows=windows, is_filmed=not photos.kept())
 
     def _photo(self, item: Item) -> Pixels:
-        needs, view = {self.timing.hop: self.timing.views}, self.timing.view
+        needs, view = {self.recipe.hop: self.recipe.views}, self.recipe.view
         hop = next(each for each in item_footage(item, needs) if isinstance(each, Hop))
         picture = hop.slab(view).frames[0]
         if self.cropped:
             crop = crops.resized(picture)
             flaw = crops.flaw(picture, None) if self.identifying else None
         else:
-            if not (faces := detector()(picture)):
-                raise _NoUse("no face found")
+            if not (faces := detector(self.runtime.detector)(picture)):
+                raise _UnusableError("no face found")
             if len(faces) > 1 and self.identifying:
-                raise _NoUse(f"{len(faces)} faces found; crop it to one")
+                raise _UnusableError(f"{len(faces)} faces found; crop it to one")
             crop, flaw = self.cut(Sighting(1, max(faces, key=lambda face: face.size), picture))
         if flaw:
-            raise _NoUse(f"the face is {flaw}")
+            raise _UnusableError(f"the face is {flaw}")
         return crop
 
     def _clip(self, item: Item, faults: list[str]) -> list[list[Pixels]]:
@@ -83,20 +85,21 @@ class Framing(NamedTuple):
             crop, flaw = self.cut(sighting)
             return None if flaw or (self.identifying and not sighting.is_alone) else crop
 
-        stream = TrackWindows(self.timing, HopMemo(), usable)
+        stream = track_windows(self.recipe, Context(self.runtime), usable)
         drawn = Reservoir[list[Pixels]](_MOST_WINDOWS)
-        for window in item_windows(item, self.timing, stream, faults, _MOST_WINDOWS):
-            largest = max(window.parts, key=lambda each: each.box[2] * each.box[3], default=None)
+        for window in item_windows(item, self.recipe, stream, faults, _MOST_WINDOWS):
+            people = people_in(window, self.recipe)
+            largest = max(people, key=lambda each: each.box[2] * each.box[3], default=None)
             if largest and largest.kept:
                 drawn.offer(largest.kept)
         if self.identifying and company[True] > company[False]:
-            raise _NoUse("several faces are in view; cut it to one person")
+            raise _UnusableError("several faces are in view; cut it to one person")
         if not drawn.kept():
-            raise _NoUse(
+            raise _UnusableError(
                 "no face is large, sharp and frontal enough" if company else "no face found"
             )
         return drawn.kept()
 
 
-class _NoUse(Exception):
+class _UnusableError(Exception):
     pass

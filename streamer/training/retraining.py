@@ -1,4 +1,4 @@
-"""Training a scene model again on its folder of clips, in place, keeping the old one."""
+"""Training a model again on its folder of clips, in place, keeping the old one."""
 
 import shutil
 from datetime import datetime
@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamer.errors import StreamerError
-from streamer.jobs.progress import Progress
-from streamer.jobs.workers import Workers
+from streamer.jobs.job import Job
+from streamer.jobs.runtime import Runtime
 from streamer.labels import label_key
 from streamer.tasks.model import Model
-from streamer.training.plan import Lesson
-from streamer.training.validation import train
+from streamer.tasks.registry import task_named
+from streamer.tasks.task import Options
+from streamer.training.validation import fit_model
 from streamer.userfiles import file_errors
 
 
@@ -22,9 +23,10 @@ class Retrained(NamedTuple):
     kept: str
 
 
-def retrain(path: Path, folder: Path) -> Retrained:
+def retrain(path: Path, folder: Path, runtime: Runtime) -> Retrained:
     old = Model.load(path)
-    new = train(folder, Lesson(old.labeller.recipe, old.labeller.network), Workers(), Progress())
+    task = task_named(old.task)(old.labeller.recipe, Options(crop=old.crop), old.labeller)
+    new = fit_model(folder, task, Job(runtime=runtime))
     if lost := [name for name in old.classes if label_key(name) not in map(label_key, new.classes)]:
         raise StreamerError(
             f"{folder} has no clips of {', '.join(lost)}, which {path.name} would forget"

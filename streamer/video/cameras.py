@@ -17,7 +17,7 @@ from streamer.video.decoding import Packet, decode
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
 from streamer.video.freezes import FROZEN
-from streamer.video.hops import Break, Crop, Notice
+from streamer.video.hops import Break, Notice
 from streamer.video.live_timeline import LiveTimeline
 from streamer.video.pace import LATE, Pace
 from streamer.video.recent import Recent
@@ -29,7 +29,6 @@ _WEBCAM_START = 25.0
 def live_frames(
     address: Address,
     vitals: Vitals,
-    crop: Crop | None = None,
     stagger: float = 0,
     recent: Recent | None = None,
 ) -> Iterator[Frame | Break | Notice]:
@@ -39,13 +38,13 @@ def live_frames(
     cameras need not all end at once.
     """
     if address.path:
-        return _played(address.path, vitals, crop)
-    return _Camera(address, vitals, crop, stagger, recent).frames()
+        return _played(address.path, vitals)
+    return _Camera(address, vitals, stagger, recent).frames()
 
 
-def _played(path: Path, vitals: Vitals, crop: Crop | None) -> Iterator[Frame | Break | Notice]:
+def _played(path: Path, vitals: Vitals) -> Iterator[Frame | Break | Notice]:
     try:
-        with VideoFile(path, crop) as video:
+        with VideoFile(path) as video:
             yield Notice("online")
             for item in video.frames(vitals.reached):
                 if isinstance(item, Frame):
@@ -66,12 +65,11 @@ class _Camera:
         self,
         address: Address,
         vitals: Vitals,
-        crop: Crop | None,
         stagger: float,
         recent: Recent | None,
     ) -> None:
         self._address, self._vitals, self._stagger = address, vitals, stagger
-        self._timeline, self._pace = LiveTimeline(self._clock, crop), Pace()
+        self._timeline, self._pace = LiveTimeline(self._clock), Pace()
         self._recent = recent
         self._connection = Connection(address, vitals) if address.url else None
         self._unplaced: deque[Packet] = deque(maxlen=16)

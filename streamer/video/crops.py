@@ -1,7 +1,9 @@
 """A crop is a part of the upright picture: X, Y, width and height, as fractions of the whole."""
 
 import re
+from collections.abc import Sequence
 
+from streamer.errors import StreamerError
 from streamer.video.hops import Crop
 
 _EXPECTED = "a crop is X,Y,W,H, as fractions of the picture"
@@ -30,6 +32,16 @@ def check_crop(crop: Crop) -> Crop:
             given = ",".join(f"{number:g}" for number in crop)
             raise ValueError(f"{_EXPECTED}; {given} is not a part of it")
     return crop
+
+
+def crop_option(given: str | Sequence[float] | None) -> Crop | None:
+    """Read `--crop`, as text or as four numbers, or raise StreamerError."""
+    try:
+        if given is None:
+            return None
+        return parse_crop(given if isinstance(given, str) else " ".join(map(str, given)))
+    except ValueError as error:
+        raise StreamerError(f"--crop: {error}") from None
 
 
 def crops_overlap(first: Crop | None, second: Crop | None) -> bool:

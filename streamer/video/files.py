@@ -14,7 +14,7 @@ from streamer.errors import InputError
 from streamer.video.decoding import Packet, damaged, decode, video_stream
 from streamer.video.folders import is_still
 from streamer.video.frames import Frame
-from streamer.video.hops import Break, Crop, Needs, Notice
+from streamer.video.hops import Break, Needs, Notice
 from streamer.video.photos import is_heif_photo, read_heif_photo
 from streamer.video.thinning import thinned
 from streamer.video.timeline import LONGEST_GAP, Timeline
@@ -31,8 +31,8 @@ _SHORTFALL = 0.5
 class VideoFile:
     """An open recording. Raises InputError if there is no video to be had from the path."""
 
-    def __init__(self, path: Path, crop: Crop | None = None) -> None:
-        self.path, self._crop = path, crop
+    def __init__(self, path: Path) -> None:
+        self.path = path
         try:
             if not path.is_file():
                 raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
@@ -144,7 +144,7 @@ class VideoFile:
             yield item
 
     def _from(self, start: float, needs: Needs | None) -> Iterator[Frame | Break | Notice]:
-        timeline = Timeline(crop=self._crop)
+        timeline = Timeline()
         if is_heif_photo(self._container):
             yield from timeline.place(read_heif_photo(self.path), None, 0, _STILL_PERIOD)
             return

@@ -27,19 +27,15 @@ def _pixels_of(plane: VideoPlane) -> Pixels:
 class Renderer:
     """Draws the frames of one stretch of video, whose size and orientation stay the same."""
 
-    def __init__(
-        self, first: av.VideoFrame, pixel_aspect: float = 1, crop: Crop | None = None
-    ) -> None:
+    def __init__(self, first: av.VideoFrame, pixel_aspect: float = 1) -> None:
         # The display matrix maps (x, y) to (a·x + c·y, b·x + d·y).
         matrix = first.side_data.get(SideData.DISPLAYMATRIX)
         a, b, _, c, d = struct.unpack_from("5i", matrix) if matrix else (1, 0, 0, 0, 1)
         self._transposed = abs(b) > abs(a)
         across, down = (c, b) if self._transposed else (a, d)
         self._x_step, self._y_step = -1 if across < 0 else 1, -1 if down < 0 else 1
-        self._crop = crop and self._stored_crop(*crop)
-        _, _, width, height = self._crop or (0, 0, 1, 1)
-        self._shape = first.width * width * pixel_aspect, first.height * height
-        self._cropper: tuple[str, Graph] | None = None
+        self._pixel_aspect = pixel_aspect
+        self._croppers: dict[tuple[Crop, str], Graph] = {}
         self.lock = threading.Lock()
         """Pictures for people are drawn on another thread than those for the models."""
         self._scalers: defaultdict[View, VideoReformatter] = defaultdict(VideoReformatter)
@@ -49,29 +45,33 @@ class Renderer:
         return (y, x, height, width) if self._transposed else (x, y, width, height)
 
     def _cropped(self, picture: av.VideoFrame, crop: Crop) -> av.VideoFrame:
-        if self._cropper is None or self._cropper[0] != picture.format.name:
-            graph, (x, y, width, height) = Graph(), crop
+        """FFmpeg's crop filter copies no pixels, whatever the format."""
+        if (graph := self._croppers.get((crop, picture.format.name))) is None:
+            graph = self._croppers[crop, picture.format.name] = Graph()
+            graph.threads = 1
             source = graph.add_buffer(
                 None, picture.width, picture.height, picture.format, time_base=Fraction(1, 1000)
             )
-            cutter = graph.add("crop", f"iw*{width:f}+0.5:ih*{height:f}+0.5:iw*{x:f}:ih*{y:f}")
+            x, y, width, height = self._stored_crop(*crop)
+            # Chroma planes can be cut only in steps of up to four pixels.
+            size = f"'clip(iw*{width:f}+0.5,min(iw,4),iw)':'clip(ih*{height:f}+0.5,min(ih,4),ih)'"
+            cutter = graph.add("crop", f"{size}:iw*{x:f}:ih*{y:f}")
             graph.link_nodes(source, cutter, graph.add("buffersink")).configure()
-            self._cropper = picture.format.name, graph
-        self._cropper[1].vpush(picture)
-        return self._cropper[1].vpull()
+        graph.vpush(picture)
+        return graph.vpull()
 
     def render(self, picture: av.VideoFrame, view: View) -> Pixels:
         """Return planes of shape (planes, height, width), turned as a player would show them."""
+        if view.crop:
+            picture = self._cropped(picture, view.crop)
         size = (view.height, view.width) if self._transposed else (view.width, view.height)
         if view.colour == "picture":
-            shrinkage = min(size[0] / self._shape[0], size[1] / self._shape[1], 1)
-            size = (
-                max(round(self._shape[0] * shrinkage), 1),
-                max(round(self._shape[1] * shrinkage), 1),
-            )
+            width, height = picture.width * self._pixel_aspect, picture.height
+            shrinkage = min(size[0] / width, size[1] / height, 1)
+            size = max(round(width * shrinkage), 1), max(round(height * shrinkage), 1)
         is_rgb = view.colour in {"rgb", "picture"}
         small = self._scalers[view].reformat(
-            self._cropped(picture, self._crop) if self._crop else picture,
+            picture,
             *size,
             format=_FORMATS[view.colour],
             interpolation=Interpolation.AREA,

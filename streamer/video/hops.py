@@ -7,6 +7,9 @@ import numpy as np
 
 from streamer.arrays import Floats, Pixels
 
+Crop: TypeAlias = tuple[float, float, float, float]
+"""x, y, width and height, as fractions of the upright picture."""
+
 
 class View(msgspec.Struct, frozen=True, array_like=True):
     """How a channel wants to see the video. Frames of any shape are stretched to the size.
@@ -18,17 +21,19 @@ class View(msgspec.Struct, frozen=True, array_like=True):
     height: int
     colour: Literal["grey", "yuv", "rgb", "picture"]
     rate: float
+    crop: Crop | None = None
+    """The part of the picture to show, which is cut out before anything is scaled."""
 
+    def of_part(self, crop: Crop | None) -> Self:
+        return msgspec.structs.replace(self, crop=crop)
 
-Crop: TypeAlias = tuple[float, float, float, float]
-"""x, y, width and height, as fractions of the upright picture."""
 
 Needs: TypeAlias = dict[float, set[View]]
 """The views wanted for each length of hop, in seconds."""
 
 
 class Slab(msgspec.Struct, frozen=True, array_like=True):
-    """One hop of one view."""
+    """The frames of one view during one hop."""
 
     view: View
     frames: Pixels
@@ -60,6 +65,17 @@ class Hop(msgspec.Struct, frozen=True, array_like=True, tag=True):
             Slab(view, np.zeros(shape, np.uint8), np.zeros(1)) for view, shape in shapes.items()
         ]
         return cls(length, 0, 0, 0, False, slabs)
+
+    def of_part(self, crop: Crop | None) -> Self:
+        """Keep only the views of one crop, and present them as if that were the whole picture."""
+        if crop is None:
+            return self
+        slabs = [
+            msgspec.structs.replace(slab, view=slab.view.of_part(None))
+            for slab in self.slabs
+            if slab.view.crop == crop
+        ]
+        return msgspec.structs.replace(self, slabs=slabs)
 
     def slab(self, view: View) -> Slab:
         return next(slab for slab in self.slabs if slab.view == view)

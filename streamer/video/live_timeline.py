@@ -6,7 +6,7 @@ import av
 
 from streamer.video.frames import Frame
 from streamer.video.freezes import FreezeDetector
-from streamer.video.hops import Break, Crop
+from streamer.video.hops import Break
 from streamer.video.timeline import Timeline
 
 _FREE_LEAD, _MOST_LEAD = 0.5, 1.5
@@ -22,8 +22,8 @@ class LiveTimeline(Timeline):
     short, because that stretch has already been reported as an outage.
     """
 
-    def __init__(self, clock: Callable[[], float], crop: Crop | None = None) -> None:
-        super().__init__(crop)
+    def __init__(self, clock: Callable[[], float]) -> None:
+        super().__init__()
         self.freezes = FreezeDetector()
         self._clock, self._lead = clock, 0.0
 

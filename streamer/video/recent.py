@@ -7,7 +7,6 @@ from typing import NamedTuple
 import av
 
 from streamer.video.frames import Frame, Renderer
-from streamer.video.hops import Crop
 
 SECONDS_KEPT = 60
 _MOST_BYTES = 32 << 20
@@ -24,8 +23,8 @@ class _Run(NamedTuple):
 class Recent:
     """The packets of the last minute. One thread may add to them while another reads."""
 
-    def __init__(self, crop: Crop | None) -> None:
-        self._crop, self._size = crop, 0
+    def __init__(self) -> None:
+        self._size = 0
         self._runs: deque[_Run] = deque()
 
     def add(
@@ -67,6 +66,6 @@ class Recent:
             except av.FFmpegError:
                 continue
             for picture in pictures:
-                renderer = renderer or Renderer(picture, crop=self._crop)
+                renderer = renderer or Renderer(picture)
                 shown = (picture.pts or 0) / 1000
                 yield Frame(picture, renderer, shown, shown)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class _Sampler:
         return Slab(self._view, np.ascontiguousarray(np.stack(frames)), np.array(times))
 
 
-class _HopCutter:
+class _StretchCutter:
     """Cuts one unbroken stretch into hops of one length."""
 
     def __init__(self, length: float, views: Iterable[View], first: Frame) -> None:
@@ -97,26 +98,32 @@ class _HopCutter:
         return Hop(self._length, index, round(start, 3), round(end, 3), whole, slabs, last.arrived)
 
 
-def cut_into_hops(frames: Iterable[Frame | Break | Notice], needs: Needs) -> Iterator[Footage]:
-    """Every stretch of frames as its hops and then a Break. Notices pass through."""
-    cutters: list[_HopCutter] = []
-    last: Frame | None = None
-    for item in _ending_with_break(frames):
+class HopCutter:
+    """Cuts each unbroken stretch of frames into its hops, and ends it with a Break."""
+
+    def __init__(self, needs: Needs) -> None:
+        self._needs = needs
+        self._cutters: list[_StretchCutter] = []
+        self._last: Frame | None = None
+
+    def push(self, item: Frame | Break | Notice) -> Iterator[Footage]:
         if isinstance(item, Frame):
-            if last is None:
-                cutters = [_HopCutter(length, views, item) for length, views in needs.items()]
-            for cutter in cutters:
-                yield from cutter.add(last, item)
-            last = item
+            if self._last is None:
+                self._cutters = [_StretchCutter(*need, item) for need in self._needs.items()]
+            for cutter in self._cutters:
+                yield from cutter.add(self._last, item)
+            self._last = item
         elif isinstance(item, Notice):
             yield item
-        elif last is not None:
-            for cutter in cutters:
-                yield from cutter.finish(last)
-            last = None
+        elif self._last is not None:
+            for cutter in self._cutters:
+                yield from cutter.finish(self._last)
+            self._last = None
             yield item
 
 
-def _ending_with_break(items: Iterable[Frame | Break | Notice]) -> Iterator[Frame | Break | Notice]:
-    yield from items
-    yield Break()
+def cut_into_hops(frames: Iterable[Frame | Break | Notice], needs: Needs) -> Iterator[Footage]:
+    """Cut all of a source's frames into hops. Notices pass through."""
+    cutter = HopCutter(needs)
+    for item in chain(frames, [Break()]):
+        yield from cutter.push(item)

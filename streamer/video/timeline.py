@@ -6,7 +6,7 @@ import av
 import numpy as np
 
 from streamer.video.frames import Frame, Renderer
-from streamer.video.hops import Break, Crop
+from streamer.video.hops import Break
 
 LONGEST_GAP = 2.0
 """Frames further apart than this, in seconds, are separate stretches of footage."""
@@ -29,8 +29,8 @@ def frame_rate(times: Sequence[float]) -> float:
 class Timeline:
     """Places one source's pictures in media time, which starts from 0."""
 
-    def __init__(self, crop: Crop | None = None) -> None:
-        self.end, self.pixel_aspect, self._crop = 0.0, 1.0, crop
+    def __init__(self) -> None:
+        self.end, self.pixel_aspect = 0.0, 1.0
         self.step = 0.0
         """The time between the last two frames."""
         self.origin: float | None = None
@@ -63,7 +63,7 @@ class Timeline:
         if self._renderer is None or jumped or size != self._size:
             if running:
                 yield Break("the timestamps jumped" if jumped else "the picture size changed")
-            self._renderer = Renderer(picture, self.pixel_aspect, self._crop)
+            self._renderer = Renderer(picture, self.pixel_aspect)
             self._size = size
         elif step <= 0:
             return

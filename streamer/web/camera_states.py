@@ -115,9 +115,7 @@ class CameraStates(Collector):
                 for each in list(record.timeline)
                 if is_shown and each[1] > now - _TIMELINE_SECONDS
             ],
-            "classes": next(
-                (model.classes for model in watched.camera.models if model.task == "scene"), None
-            ),
+            "classes": next((model.classes for model in watched.camera.teachable), None),
         }
 
     def collect(self) -> Iterator[Metric]:

@@ -215,9 +215,10 @@ class Dashboard:
         watched = self._camera_of(moment)
         began = round(time.time() - time.monotonic() + watched.capture.vitals.epoch)
         clip = self._training_folder.clip_path(moment.label, moment.camera, began + moment.start)
-        reply = await self._ask_once(
-            watched, previews.Request((moment.start, moment.end), str(clip))
-        )
+        # A model that remembers a crop was trained on whole frames, and crops this clip itself.
+        is_whole = any(model.crop for model in watched.camera.teachable)
+        request = previews.Request((moment.start, moment.end), str(clip), is_whole)
+        reply = await self._ask_once(watched, request)
         if reply.refusal:
             raise StreamerError(f"Not saved: {reply.refusal}")
         self._training_folder.withdraw_others(clip)
@@ -225,13 +226,9 @@ class Dashboard:
 
     async def _retrain(self, nothing: object) -> Any:
         assert self._training_folder
-        models = {
-            m.path
-            for watched in self._watcher.cameras
-            for m in watched.camera.models
-            if m.task == "scene" and m.path
-        }
+        cameras = [watched.camera for watched in self._watcher.cameras]
+        models = {m.path for camera in cameras for m in camera.teachable if m.path}
         if not models:
             raise StreamerError("No camera runs a scene model")
-        self._training_folder.retrain(sorted(models))
+        self._training_folder.retrain(sorted(models), cameras[0].runtime)
         return {}

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from streamer.errors import StreamerError
+from streamer.jobs.runtime import Runtime
 from streamer.labels import label_key
 from streamer.processes import become_child, retitle
 from streamer.video.folders import is_hidden
@@ -47,24 +48,24 @@ class TrainingFolder:
     def _classes(self) -> list[Path]:
         return [path for path in self._folder.glob("*") if path.is_dir()]
 
-    def retrain(self, models: list[Path]) -> None:
+    def retrain(self, models: list[Path], runtime: Runtime) -> None:
         if self.retraining["state"] == "running":
             raise StreamerError("Retraining is already under way")
         self.retraining = {"state": "running"}
-        threading.Thread(target=self._retrain, args=[models], daemon=True).start()
+        threading.Thread(target=self._retrain, args=[models, runtime], daemon=True).start()
 
-    def _retrain(self, models: list[Path]) -> None:
-        outcomes = [{"model": model.name, **self._in_process(model)} for model in models]
+    def _retrain(self, models: list[Path], runtime: Runtime) -> None:
+        outcomes = [{"model": model.name, **self._in_process(model, runtime)} for model in models]
         if any("refusal" not in outcome for outcome in outcomes):
             self._reload()
         self.retraining = {"state": "done", "outcomes": outcomes}
 
-    def _in_process(self, model: Path) -> dict[str, Any]:
+    def _in_process(self, model: Path, runtime: Runtime) -> dict[str, Any]:
         """Retrain in another process, which ends with `watch` and cannot hold its GIL."""
         spawn = multiprocessing.get_context("spawn")
         ours, theirs = spawn.Pipe(duplex=False)
         process = spawn.Process(
-            target=_retrain_and_tell, args=(model, self._folder, theirs), daemon=True
+            target=_retrain_and_tell, args=(model, self._folder, runtime, theirs), daemon=True
         )
         process.start()
         theirs.close()
@@ -76,13 +77,13 @@ class TrainingFolder:
             process.join()
 
 
-def _retrain_and_tell(model: Path, folder: Path, pipe: Connection) -> None:
+def _retrain_and_tell(model: Path, folder: Path, runtime: Runtime, pipe: Connection) -> None:
     become_child()
     retitle("retraining")
     os.nice(15)
     from streamer.training.retraining import retrain
 
     try:
-        pipe.send(retrain(model, folder)._asdict())
+        pipe.send(retrain(model, folder, runtime)._asdict())
     except StreamerError as error:
         pipe.send({"refusal": str(error)})

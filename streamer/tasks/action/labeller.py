@@ -1,14 +1,16 @@
-"""The action task: one label for each window of a skeleton sequence."""
+"""A trained action model."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
 from streamer.analysis.finding import Finding
-from streamer.analysis.recipe import Timing, is_whole
+from streamer.analysis.labeller import FileLabeller
+from streamer.analysis.recipe import Recipe, is_whole
 from streamer.arrays import Floats, batched
 from streamer.descriptors.joints import JointFeature, joint_sample
 from streamer.descriptors.representations import AnyRepresentation, Covariance
@@ -16,7 +18,7 @@ from streamer.errors import InputError
 from streamer.labels import UNKNOWN
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.machines import ClassifierSpec, KernelMachine, SvmSpec
-from streamer.video.skeletons import read_skeleton
+from streamer.video.skeletons import SUFFIXES, read_skeleton
 
 
 class JointChannel(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -34,7 +36,7 @@ class JointChannel(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
         return self.representation.logarithms(sample, ridges)
 
 
-class ActionRecipe(Timing, frozen=True, kw_only=True):
+class ActionRecipe(Recipe, frozen=True, kw_only=True):
     task: Literal["action"] = "action"
     rate: Annotated[float, msgspec.Meta(gt=0, le=1000)] = 15.0
     """Frames per second. A file without times is taken to have this rate."""
@@ -51,7 +53,7 @@ class ActionRecipe(Timing, frozen=True, kw_only=True):
             )
 
     def spans(self, frames: int) -> Iterator[slice]:
-        """Whole windows, and a shorter one for a short sequence or a tail."""
+        """Give the frames of each window. The last window is shorter if the sequence runs out."""
         hop, window = round(self.hop * self.rate), round(self.window * self.rate)
         return (
             slice(start, min(start + window, frames))
@@ -59,18 +61,17 @@ class ActionRecipe(Timing, frozen=True, kw_only=True):
         )
 
 
-class ActionLabeller(msgspec.Struct, frozen=True, tag="action", tag_field="task"):
+class ActionLabeller(FileLabeller, frozen=True, tag="action"):
     recipe: ActionRecipe
     classes: list[str]
     joints: int
     ridges: list[float]
     classifier: LinearClassifier | KernelMachine
 
-    network = None
-    descriptor_versions: ClassVar[tuple[int, ...]] = (1,)
+    suffixes = SUFFIXES
 
     def judge(self, codes: Iterable[Floats]) -> Iterator[tuple[Floats, bool]]:
-        """The scores of each window's code, and whether it is of any class."""
+        """Give the scores of each window's code, and whether it is of any class."""
         for batch in batched(codes, 256):  # an SVM can hold half a gigabyte of exemplars
             for scores in self.classifier.probabilities(np.stack(batch)):
                 yield scores[: len(self.classes)], bool(scores.argmax() < len(self.classes))
@@ -90,9 +91,8 @@ class ActionLabeller(msgspec.Struct, frozen=True, tag="action", tag_field="task"
     def findings(self, path: Path) -> Iterator[Finding]:
         sequence, rate = self.read(path), self.recipe.rate
         spans = list(self.recipe.spans(len(sequence)))
-        judged = self.judge(self._code(sequence[span]) for span in spans)
-        for span, (scores, known) in zip(spans, judged, strict=True):
+        codes, kept = tee(self._code(sequence[span]) for span in spans)
+        for span, code, (scores, known) in zip(spans, kept, self.judge(codes), strict=True):
             label = self.classes[scores.argmax()] if known else UNKNOWN
-            yield Finding(
-                round(span.start / rate, 3), round(span.stop / rate, 3), None, label, scores
-            )
+            start, end = round(span.start / rate, 3), round(span.stop / rate, 3)
+            yield Finding(start, end, None, label, scores, code=code)

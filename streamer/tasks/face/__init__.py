@@ -1,1 +1,1 @@
-"""x"""
+"""The face task says which of a gallery's people each tracked face is."""

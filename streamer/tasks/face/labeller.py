@@ -1,27 +1,25 @@
-"""The face task: which of a gallery's people each tracked face is."""
+"""A gallery of people."""
 
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 import msgspec
 import numpy as np
 
-from streamer.analysis.context import HopMemo
-from streamer.analysis.tracks import FaceTiming, Sighting, TrackStream, TrackWindows
+from streamer.analysis.tracks import Sighting, TrackLabeller, TrackRecipe
 from streamer.arrays import Floats, Pixels
-from streamer.container import read_archive
-from streamer.descriptors import face_patterns
+from streamer.container import load_container
 from streamer.errors import StreamerError
 from streamer.faces import crops
 from streamer.faces.recognition import Recogniser
 from streamer.faces.signatures import Embedding, Patterns, Signature
 from streamer.learn.novelty import far_apart
-from streamer.userfiles import file_errors, shipped
+from streamer.userfiles import shipped
 
 MOST_PEOPLE, MOST_TEMPLATES = 500, 20
 
 
-class FaceRecipe(FaceTiming, frozen=True, kw_only=True):
+class FaceRecipe(TrackRecipe, frozen=True, kw_only=True):
     task: Literal["face"] = "face"
 
 
@@ -32,8 +30,8 @@ class CohortFile(msgspec.Struct, kw_only=True):
 
 
 def shipped_patterns() -> Patterns:
-    with file_errors(path := shipped("models") / "faces.cohort"), path.open("rb") as file:
-        return read_archive(file, path, CohortFile, "streamer cohort", newest=1).patterns
+    path = shipped("models") / "faces.cohort"
+    return load_container(path, CohortFile, "streamer cohort", newest=1).patterns
 
 
 def signature_of(embedding: Path | None) -> Signature:
@@ -41,7 +39,7 @@ def signature_of(embedding: Path | None) -> Signature:
 
 
 def face_crop(signature: Signature, sighting: Sighting) -> tuple[Pixels, str | None]:
-    """The crop that the signature reads, and any reason not to trust it."""
+    """Give the crop that the signature reads, and any reason not to trust it."""
     crop = crops.aligned(sighting.picture, sighting.face)
     flaw = crops.flaw(crop, sighting.face)
     if signature.margin:
@@ -49,8 +47,8 @@ def face_crop(signature: Signature, sighting: Sighting) -> tuple[Pixels, str | N
     return crop, flaw
 
 
-class FaceLabeller(msgspec.Struct, frozen=True, tag="face", tag_field="task"):
-    """A gallery. All but the templates follows from them, so removing a person leaves no trace."""
+class FaceLabeller(TrackLabeller, frozen=True, tag="face"):
+    """Everything else is fitted from the templates, so removing a person leaves no trace."""
 
     recipe: FaceRecipe
     signature: Signature
@@ -58,9 +56,6 @@ class FaceLabeller(msgspec.Struct, frozen=True, tag="face", tag_field="task"):
     recogniser: Recogniser
     cropped: bool = False
     """It was taught from ready-made crops, so `evaluate` expects those."""
-
-    network = None
-    descriptor_versions: ClassVar[tuple[int, ...]] = (face_patterns.VERSION,)
 
     def __post_init__(self) -> None:
         if len(self.recogniser.weights) != len(self.templates):
@@ -86,24 +81,19 @@ class FaceLabeller(msgspec.Struct, frozen=True, tag="face", tag_field="task"):
     def classes(self) -> list[str]:
         return list(self.templates)
 
-    def describe(self, sighting: Sighting) -> Floats | None:
+    def crop(self, sighting: Sighting) -> Pixels | None:
         crop, flaw = face_crop(self.signature, sighting)
-        return None if flaw else self.signature.template(crop)
+        return None if flaw else crop
+
+    def describe(self, crop: Pixels) -> Floats:
+        return self.signature.template(crop)
 
     def judge(self, people: list[list[Floats]]) -> list[tuple[Floats, bool]]:
-        """From some templates of each."""
         return self.recogniser.judge(self.signature.codes(list(map(np.stack, people))))
-
-    def stream(self, memo: HopMemo) -> TrackStream[Floats]:
-        return TrackStream(TrackWindows(self.recipe, memo, self.describe), self.classes, self.judge)
-
-    def warm_up(self) -> None:
-        blank = np.zeros((crops.SIDE, crops.SIDE, 3), np.uint8)
-        self.judge([[self.signature.template(blank)]])
 
 
 def varied(templates: Floats, most: int = MOST_TEMPLATES) -> Floats:
-    """As unlike each other as can be, and none twice."""
+    """Choose at most so many distinct templates, as unlike each other as can be."""
     templates = np.stack(list({each.tobytes(): each for each in templates}.values()))
     rows = templates.reshape(len(templates), -1).astype(np.float32)
     return templates[far_apart(rows - rows.mean(axis=0), most)]

@@ -1,1 +1,1 @@
-"""x"""
+"""The pose task says which way each tracked head is turned."""

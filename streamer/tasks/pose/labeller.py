@@ -1,15 +1,14 @@
-"""The pose task: which way each tracked head is turned."""
+"""A trained pose model."""
 
 import re
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 import msgspec
 import numpy as np
 
 from streamer.analysis.channels import Codebook, region_of_cell
-from streamer.analysis.context import HopMemo
-from streamer.analysis.tracks import FaceTiming, Sighting, TrackStream, TrackWindows
+from streamer.analysis.tracks import Sighting, TrackLabeller, TrackRecipe
 from streamer.arrays import Floats, Mask, Pixels
 from streamer.coding.coders import VladSpec
 from streamer.coding.vlad import unit
@@ -30,15 +29,11 @@ _MIRROR_MARK = 0.25
 """A code says whether its crop was mirrored: labels are seldom quite symmetric, and need not be."""
 
 
-class PoseRecipe(FaceTiming, frozen=True, kw_only=True):
+class PoseRecipe(TrackRecipe, frozen=True, kw_only=True):
     task: Literal["pose"] = "pose"
     coder: VladSpec = VladSpec(atoms=4, higher_order=True)
     copies: Annotated[int, msgspec.Meta(ge=0, le=20)] = 2
     """Degraded copies of each training crop."""
-
-
-def head_crop(sighting: Sighting) -> Pixels:
-    return crops.head(sighting.picture, sighting.face)
 
 
 class Head:
@@ -70,7 +65,10 @@ def mirror_order(classes: list[str]) -> list[int] | None:
 
 
 class HeadCoder:
-    """The blocks in their places, since layout is most of pose, and their HO-R-VLAD by region."""
+    """Codes a head as its blocks in their places, followed by their HO-R-VLAD for each region.
+
+    The places are kept because the layout of a face tells most of its pose.
+    """
 
     def __init__(self, spec: VladSpec, codebook: Codebook) -> None:
         self.codebook = codebook
@@ -79,7 +77,7 @@ class HeadCoder:
 
     @classmethod
     def fit(cls, spec: VladSpec, sample: Floats) -> Self:
-        """From the points of some crops."""
+        """Learn the whitening and the atoms from the points of some crops."""
         whitening = whitening_matrix(sample.reshape(-1, sample.shape[-1]))
         blocks = sample @ whitening
         atoms, reference = spec.learn(
@@ -101,16 +99,13 @@ class HeadCoder:
         return np.hstack([layout * (1 - _VLAD_SHARE) ** 0.5, vlad * _VLAD_SHARE**0.5, marks])
 
 
-class PoseLabeller(msgspec.Struct, frozen=True, dict=True, tag="pose", tag_field="task"):
+class PoseLabeller(TrackLabeller, frozen=True, tag="pose"):
     recipe: PoseRecipe
     classes: list[str]
     codebook: Codebook
     classifier: RadialClassifier
     cropped: bool = False
     """It was taught from ready-made crops, so `evaluate` expects those."""
-
-    network = None
-    descriptor_versions: ClassVar[tuple[int, ...]] = (heads.VERSION,)
 
     def __post_init__(self) -> None:
         if self.classifier.linear.n_outputs != len(self.classes):
@@ -124,8 +119,14 @@ class PoseLabeller(msgspec.Struct, frozen=True, dict=True, tag="pose", tag_field
     def _mirror(self) -> list[int] | None:
         return mirror_order(self.classes)
 
+    def crop(self, sighting: Sighting) -> Pixels:
+        return crops.head(sighting.picture, sighting.face)
+
+    def describe(self, crop: Pixels) -> Head:
+        return Head(crop)
+
     def judge(self, people: list[list[Head]]) -> list[tuple[Floats, bool]]:
-        """For each, the mean over a few crops, every other one seen in a mirror."""
+        """A person's scores are the mean over a few crops, of which every other one is mirrored."""
         chosen = list(map(self._few, people))
         if new := [(head, side) for few in chosen for head, side in few if side not in head.scores]:
             pictures = [head.crop[:, ::-1].copy() if side else head.crop for head, side in new]
@@ -137,16 +138,9 @@ class PoseLabeller(msgspec.Struct, frozen=True, dict=True, tag="pose", tag_field
         ]
 
     def _few(self, heads: list[Head]) -> list[tuple[Head, bool]]:
-        """From the middles of equal parts, so that overlapping windows choose the same ones."""
+        """Choose crops from the middles of equal parts, so that overlapping windows share them."""
         count = min(2 * len(heads), _CROPS_PER_WINDOW)
         return [
             (heads[(2 * part + 1) * len(heads) // (2 * count)], bool(self._mirror and part % 2))
             for part in range(count)
         ]
-
-    def stream(self, memo: HopMemo) -> TrackStream[Head]:
-        windows = TrackWindows(self.recipe, memo, lambda sighting: Head(head_crop(sighting)))
-        return TrackStream(windows, self.classes, self.judge)
-
-    def warm_up(self) -> None:
-        self.judge([[Head(np.zeros((crops.SIDE, crops.SIDE, 3), np.uint8))]])

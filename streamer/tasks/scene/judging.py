@@ -4,16 +4,18 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from streamer.analysis.points import point_windows
+from streamer.analysis.coder import HopSummaries
+from streamer.analysis.context import Context
+from streamer.analysis.describing import DescribedItems
 from streamer.arrays import Floats, batched
 from streamer.datasets.items import Item
 from streamer.datasets.reading import item_windows
 from streamer.errors import InputError
+from streamer.jobs.runtime import Runtime
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.report import Verdict
-from streamer.tasks.scene.describing import DescribedItems
-from streamer.tasks.scene.fitting import summaries
-from streamer.tasks.scene.labeller import HopSummaries, SceneLabeller
+from streamer.tasks.judging import Judged
+from streamer.tasks.scene.labeller import SceneLabeller
 from streamer.threads import one_blas_thread
 
 
@@ -22,17 +24,15 @@ def judge_described(
 ) -> list[Verdict]:
     windows = [(number, window) for number in numbers for window in data.windows[number]]
     seconds = (each for number in numbers for each in data.seconds[number])
-    judged = _judged(
-        labeller, zip(summaries(data, labeller.encoder, windows), seconds, strict=True)
-    )
+    judged = _judged(labeller, zip(data.summaries(labeller.coder, windows), seconds, strict=True))
     ends = np.cumsum([len(data.windows[number]) for number in numbers])[:-1]
     per_item = zip(numbers, *(np.split(rows, ends) for rows in judged), strict=True)
     return [_verdict(labeller, data.items[number], *rows) for number, *rows in per_item]
 
 
-def judge_footage(labeller: SceneLabeller, item: Item) -> tuple[Verdict | None, list[str]]:
-    """On every window of an item, with its faults. No verdict if it cannot be read."""
-    stream = point_windows(labeller.recipe, labeller.network, labeller.encoder.summarise)
+def judge_footage(labeller: SceneLabeller, runtime: Runtime, item: Item) -> Judged:
+    """Judge every window of an item, and note what each channel added to the verdict."""
+    stream = labeller.coder.windows(Context(runtime))
     faults: list[str] = []
     try:
         with one_blas_thread():
@@ -46,9 +46,9 @@ def judge_footage(labeller: SceneLabeller, item: Item) -> tuple[Verdict | None, 
 def _judged(
     labeller: SceneLabeller, windows: Iterable[tuple[list[HopSummaries], float]]
 ) -> list[Floats]:
-    """A row for each window: its scores, whether it is known, and each channel's logits."""
+    """Give arrays with a row for each window: its scores, whether it is known, and each channel's logits."""
     found = []
-    for batch in batched((*labeller.encoder.encode(hops), seconds) for hops, seconds in windows):
+    for batch in batched((*labeller.coder.encode(hops), seconds) for hops, seconds in windows):
         parts, profiles, seconds = zip(*batch, strict=True)
         codes = np.stack(list(map(np.concatenate, parts)))
         columns = [*labeller.judge(codes, np.stack(profiles), seconds)]

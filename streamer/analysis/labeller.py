@@ -1,0 +1,97 @@
+"""What a trained model must be able to do, whatever its task."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+import msgspec
+
+from streamer.analysis.context import Context
+from streamer.analysis.finding import Finding
+from streamer.analysis.recipe import Recipe
+from streamer.deep.network import Network
+from streamer.jobs.runtime import Runtime
+from streamer.video.folders import MEDIA_SUFFIXES
+from streamer.video.hops import Hop
+
+if TYPE_CHECKING:
+    from streamer.analysis.coder import WindowCoder
+
+
+class Labeller(msgspec.Struct, frozen=True, dict=True, tag_field="task"):
+    """Everything that training learned. The fields of a subclass are what the model file stores.
+
+    A subclass's `tag` is the name of its task. It has a `recipe` and a list of `classes`, and it
+    may have a `network`, each as a field or as a property.
+    """
+
+    suffixes: ClassVar[frozenset[str]] = MEDIA_SUFFIXES
+    """The kinds of file that it reads."""
+    is_teachable: ClassVar[bool] = False
+    """Whether a clip of the whole picture is an example for it, as the dashboard saves them."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def recipe(self) -> Recipe: ...
+
+        @property
+        def classes(self) -> list[str]: ...
+
+    @property
+    def network(self) -> Network | None:
+        return None
+
+    @property
+    def coder(self) -> "WindowCoder | None":
+        """Its fitted channels, if it has any, which an index can borrow."""
+        return None
+
+    @property
+    def task(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Stream(Protocol):
+    """Labels the hops of one source. It is given only hops of its recipe's length."""
+
+    @property
+    def latest(self) -> tuple[float, float, float | None] | None:
+        """The start, end and arrival of the last window, whether or not anything was found in it."""
+
+    def push(self, hop: Hop) -> Iterable[Finding]:
+        """Take the next hop, and give the findings of any window that it completes."""
+
+    def flush(self) -> Iterable[Finding]:
+        """Label what is left, because the next hop, if there is one, does not follow on."""
+
+
+class VideoLabeller(Labeller, frozen=True):
+    """Labels video hop by hop, so that it serves files, cameras and a caller's frames alike."""
+
+    extra_fields: ClassVar[tuple[str, ...]] = ()
+    """Which of `level` and `reason` its findings carry. A CSV of results gains those columns."""
+
+    @abstractmethod
+    def stream(self, context: Context) -> Stream: ...
+
+    @property
+    def history(self) -> float:
+        """How many seconds before a window's end can affect its finding.
+
+        A long file is scored in stretches, each read from this much earlier. If it is infinite,
+        the file is read in one piece.
+        """
+        return 2 * self.recipe.window
+
+    def warm_up(self, runtime: Runtime) -> None:
+        """Load or compile every kernel now, so that a camera's first window is not late."""
+
+
+class FileLabeller(Labeller, frozen=True):
+    """Labels files that hold no video, such as skeleton sequences."""
+
+    @abstractmethod
+    def findings(self, path: Path) -> Iterator[Finding]:
+        """Raise InputError if the file cannot be read."""

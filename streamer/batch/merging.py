@@ -1,0 +1,61 @@
+"""Joining the stretches of one file into its events, so that no cut shows in them."""
+
+from collections import defaultdict
+
+from streamer.batch.stretches import Outcome
+from streamer.events.segments import Smoother
+from streamer.events.types import Event, Numbering, Segment, Window
+
+
+class TrackJoiner:
+    """Gives one file's tracks numbers that hold across its stretches. Each zone counts its own."""
+
+    def __init__(self) -> None:
+        self._highest: defaultdict[object, int] = defaultdict(int)
+        self._last: dict[tuple[object, ...], int] = {}
+
+    def join(self, outcome: Outcome) -> None:
+        def place(window: Window) -> tuple[object, ...]:
+            return window.zone, window.model, window.end, window.box
+
+        carried = {
+            (each.zone, each.track): self._last[place(each)]
+            for each in outcome.before
+            if place(each) in self._last
+        }
+        offsets, self._last = self._highest.copy(), {}
+        for window in outcome.events:
+            if isinstance(window, Window) and window.track:
+                fresh = offsets[window.zone] + window.track
+                window.track = carried.get((window.zone, window.track), fresh)
+                self._last[place(window)] = window.track
+                self._highest[window.zone] = max(self._highest[window.zone], window.track)
+
+
+class Merger:
+    """Takes a file's outcomes in order, and gives its numbered events.
+
+    With `segments`, finished segments take the place of the windows.
+    """
+
+    def __init__(self, source: str, run: str, segments: bool) -> None:
+        self._source, self._segments = source, segments
+        self._joiner, self._smoother, self._numbering = TrackJoiner(), Smoother(), Numbering(run)
+
+    def add(self, outcome: Outcome) -> list[Event]:
+        self._joiner.join(outcome)
+        if not self._segments:
+            return list(map(self._numbering.stamp, outcome.events))
+        return self._finished(
+            [each for event in outcome.events for each in (*self._smoother.follow(event), event)]
+        )
+
+    def close(self) -> list[Event]:
+        return self._finished(list(self._smoother.close(self._source)))
+
+    def _finished(self, events: list[Event]) -> list[Event]:
+        return [
+            self._numbering.stamp(each)
+            for each in events
+            if not (isinstance(each, Window) or (isinstance(each, Segment) and each.end is None))
+        ]

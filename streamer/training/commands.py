@@ -1,0 +1,85 @@
+"""`train` and `evaluate` as functions, which the command line and Python programs share."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from streamer.jobs.job import Resources, open_job
+from streamer.jobs.progress import Progress
+from streamer.learn.report import Verdict
+from streamer.tasks.model import Model, check_destination
+from streamer.tasks.task import Options
+from streamer.training.planning import plan_test, plan_training
+from streamer.training.validation import cross_validate, examine, fit_model
+from streamer.video.crops import crop_option
+
+
+def train(
+    data: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    task: str | None = None,
+    recipe: str | os.PathLike[str] | None = None,
+    codebook: str | os.PathLike[str] | None = None,
+    backbone: str | os.PathLike[str] | None = None,
+    finetune: bool = False,
+    epochs: int | None = None,
+    cropped: bool = False,
+    crop: str | Sequence[float] | None = None,
+    untrimmed: bool = False,
+    device: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Learn a model from a folder with a subfolder for each class, or from a CSV.
+
+    The keywords are the options of `streamer train`. The model is saved to `output`, if that is
+    given, and its `held_out` has the figures that the command prints. Bad options or data raise
+    StreamerError. Clips that cannot be read are logged as warnings, and left out.
+    """
+    destination = Path(output) if output else None
+    with tempfile.TemporaryDirectory(prefix="streamer-") as scratch:
+        checkpoint = Path(f"{destination or Path(scratch, 'model')}.checkpoint")
+        options = Options(
+            task=task,
+            recipe=os.fspath(recipe) if recipe else None,
+            codebook=Path(codebook) if codebook else None,
+            backbone=os.fspath(backbone) if backbone else None,
+            finetune=finetune,
+            epochs=epochs,
+            checkpoint=checkpoint,
+            cropped=cropped,
+            crop=crop_option(crop),
+            untrimmed=untrimmed,
+        )
+        planned = plan_training(options)
+        if destination:
+            check_destination(destination, planned.name)
+        resources = Resources(jobs, scheduler, device)
+        with open_job(resources, planned.has_network, progress) as job:
+            model = fit_model(_reachable(Path(data), resources), planned, job)
+        if destination:
+            model.save(destination)
+        if finetune:
+            checkpoint.unlink(missing_ok=True)
+    return model
+
+
+def evaluate(
+    data: Path, model: Model | None, options: Options, resources: Resources, progress: Progress
+) -> list[Verdict]:
+    """Test a finished model, or without one cross-validate the recipe that the options name."""
+    with tempfile.TemporaryDirectory(prefix="streamer-") as scratch:
+        options = replace(options, checkpoint=Path(scratch, "checkpoint"))
+        task = plan_test(model, options) if model else plan_training(options)
+        data = _reachable(data, resources)
+        with open_job(resources, task.has_network, progress) as job:
+            return examine(data, model, task, job) if model else cross_validate(data, task, job)
+
+
+def _reachable(data: Path, resources: Resources) -> Path:
+    """A cluster's workers do not share this process's current folder."""
+    return data.absolute() if resources.scheduler else data

@@ -1,0 +1,51 @@
+"""Turning the options of `train` and `evaluate` into a task, or refusing those that conflict."""
+
+from typing import Any
+
+from streamer.errors import StreamerError
+from streamer.tasks.model import Model
+from streamer.tasks.recipes import load_recipe
+from streamer.tasks.registry import DEFAULT_TASK, check_task, task_named
+from streamer.tasks.task import Options, Task
+
+_ONLY_FOR_SOME_TASKS = "codebook", "backbone", "finetune", "cropped", "crop"
+
+
+def plan_training(options: Options) -> Task[Any, Any]:
+    """Every option is either obeyed or refused, so that none is overruled in silence."""
+    name, lender = check_task(options.task), None
+    if options.epochs is not None and not options.finetune:
+        raise StreamerError("--epochs is for --finetune")
+    if options.codebook:
+        if options.backbone or options.finetune:
+            raise StreamerError(f"{options.codebook}: its codebooks fit only its own network")
+        lender = Model.load(options.codebook).labeller
+        _check_same_task(options.codebook, lender.task, name)
+        name = lender.task
+    recipe = load_recipe(options.recipe, name) if options.recipe else lender and lender.recipe
+    name = name or (recipe.task if recipe else DEFAULT_TASK)
+    task = _task_taking(name, options)
+    if recipe is None:
+        default = task.default_recipe(options)
+        recipe = load_recipe(default, name) if default else task.recipe_type()
+    return task(recipe, options, lender)
+
+
+def plan_test(model: Model, options: Options) -> Task[Any, Any]:
+    if any([options.recipe, options.codebook, options.backbone, options.finetune, options.epochs]):
+        raise StreamerError("--model is tested as it is: leave out the options of training")
+    _check_same_task(model.path or model.name, model.task, check_task(options.task))
+    return _task_taking(model.task, options)(model.labeller.recipe, options)
+
+
+def _check_same_task(model: object, task: str, wanted: str | None) -> None:
+    if wanted and wanted != task:
+        raise StreamerError(f"{model}: a {task} model, so it is of no use with --task {wanted}")
+
+
+def _task_taking(name: str, options: Options) -> type[Task[Any, Any]]:
+    task = task_named(name)
+    for option in _ONLY_FOR_SOME_TASKS:
+        if getattr(options, option) and option not in task.takes:
+            raise StreamerError(f"--{option} does not apply to the {name} task")
+    return task
