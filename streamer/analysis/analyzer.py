@@ -129,6 +129,8 @@ def _window(assignment: Assignment, found: Finding, source: str, recorded: float
         level=UNSET if found.level is None else round(float(found.level), 4),
         reason=found.reason or UNSET,
         heat=Heat(assignment.in_frame(heat.box), heat.levels) if heat else UNSET,
+        yaw=UNSET if found.yaw is None else round(found.yaw, 1),
+        pitch=UNSET if found.pitch is None else round(found.pitch, 1),
     )
     if isinstance(window, CodedWindow):
         window.code = found.code

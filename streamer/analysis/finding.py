@@ -28,3 +28,6 @@ class Finding(NamedTuple):
     heat: Heat | None = None
     code: Floats | None = None
     """The vector that the window was judged by."""
+    yaw: float | None = None
+    pitch: float | None = None
+    """A head's angles in degrees, which grow as the person turns to their right and looks up."""

@@ -71,7 +71,7 @@ class VideoLabeller(Labeller, frozen=True):
     """Labels video hop by hop, so that it serves files, cameras and a caller's frames alike."""
 
     extra_fields: ClassVar[tuple[str, ...]] = ()
-    """Which of `level` and `reason` its findings carry. A CSV of results gains those columns."""
+    """Fields of its findings, such as `level`, for which a CSV of results gains columns."""
 
     @abstractmethod
     def stream(self, context: Context) -> Stream: ...

@@ -76,6 +76,8 @@ class Window(_Event, kw_only=True):
     level: float | UnsetType = UNSET
     reason: str | UnsetType = UNSET
     heat: Heat | UnsetType = UNSET
+    yaw: float | UnsetType = UNSET
+    pitch: float | UnsetType = UNSET
 
     def summary(self) -> tuple[str, str]:
         notes = [
