@@ -11,6 +11,10 @@ BACKGROUND = "background"
 """The class of ordinary footage, in which none of the marked events happens."""
 
 
+TAMPERING = "covered", "turned", "defocused", "frozen"
+"""A `reason` or a status that holds one of these words says that the camera was interfered with."""
+
+
 def clean_label(label: str) -> str:
     """Return the name of a class or a person as it is stored, with plain spaces and accents.
 

@@ -7,7 +7,7 @@ import zipfile
 from support import ROOT
 
 LAYERS = """compiled geometry descriptors coding learn deep faces video events jobs datasets analysis tasks
-    search training sinks batch live web cli""".split()
+    alerts search training sinks batch live web cli""".split()
 
 
 def test_imports_run_one_way():

@@ -28,6 +28,10 @@ class Labeller(msgspec.Struct, frozen=True, dict=True, tag_field="task"):
 
     suffixes: ClassVar[frozenset[str]] = MEDIA_SUFFIXES
     """The kinds of file that it reads."""
+    extra_fields: ClassVar[tuple[str, ...]] = ()
+    """Which of a finding's measurements and `reason` a CSV of its results has columns for."""
+    strict_threshold: ClassVar[float] = 0.95
+    """The score or level that an alert needs where training has learned no threshold."""
     is_teachable: ClassVar[bool] = False
     """Whether a clip of the whole picture is an example for it, as the dashboard saves them."""
 
@@ -69,9 +73,6 @@ class Stream(Protocol):
 
 class VideoLabeller(Labeller, frozen=True):
     """Labels video hop by hop, so that it serves files, cameras and a caller's frames alike."""
-
-    extra_fields: ClassVar[tuple[str, ...]] = ()
-    """Fields of its findings, such as `level`, for which a CSV of results gains columns."""
 
     @abstractmethod
     def stream(self, context: Context) -> Stream: ...

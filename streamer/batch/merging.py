@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 
+from streamer.alerts.alerter import Alerter
 from streamer.batch.stretches import Outcome
 from streamer.events.segments import Smoother
-from streamer.events.types import Event, Numbering, Segment, Window
+from streamer.events.types import Event, Numbering, Window
 
 
 class TrackJoiner:
@@ -38,24 +39,22 @@ class Merger:
     With `segments`, finished segments take the place of the windows.
     """
 
-    def __init__(self, source: str, run: str, segments: bool) -> None:
-        self._source, self._segments = source, segments
+    def __init__(self, source: str, run: str, segments: bool, alerter: Alerter) -> None:
+        self._source, self._segments, self._alerter = source, segments, alerter
         self._joiner, self._smoother, self._numbering = TrackJoiner(), Smoother(), Numbering(run)
 
     def add(self, outcome: Outcome) -> list[Event]:
         self._joiner.join(outcome)
-        if not self._segments:
-            return list(map(self._numbering.stamp, outcome.events))
-        return self._finished(
-            [each for event in outcome.events for each in (*self._smoother.follow(event), event)]
-        )
+        events: list[Event] = []
+        for event in outcome.events:
+            if self._segments:
+                events += [each for each in self._smoother.follow(event) if each.end is not None]
+            if not (self._segments and isinstance(event, Window)):
+                events.append(event)
+            events += self._alerter.follow(event)
+        return list(map(self._numbering.stamp, events))
 
     def close(self) -> list[Event]:
-        return self._finished(list(self._smoother.close(self._source)))
-
-    def _finished(self, events: list[Event]) -> list[Event]:
-        return [
-            self._numbering.stamp(each)
-            for each in events
-            if not (isinstance(each, Window) or (isinstance(each, Segment) and each.end is None))
-        ]
+        segments = [each for each in self._smoother.close(self._source) if each.end is not None]
+        events: list[Event] = [*segments, *self._alerter.finish()]
+        return list(map(self._numbering.stamp, events))

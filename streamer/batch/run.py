@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from streamer.alerts.alerter import Alerter
 from streamer.analysis.assignments import video_readers
 from streamer.batch.merging import Merger
 from streamer.batch.results import Checkpoints
@@ -44,6 +45,7 @@ class ScoringRun:
     checkpoints: Checkpoints
     segments: bool
     store: IndexStore | None
+    alerter: Alerter
 
     def do(self, works: list[Work]) -> None:
         sizes = [int(work.recording.stamp.partition(":")[0] or 0) for work in works]
@@ -58,6 +60,7 @@ class ScoringRun:
                     self._finish(planned.work, arriving)
                 except InputError as error:
                     self.checkpoints.abandon_file()
+                    self.alerter.finish()
                     self.job.progress.fault(str(error))
 
     @cached_property
@@ -94,7 +97,7 @@ class ScoringRun:
     def _finish(self, work: Work, outcomes: Iterator[Outcome]) -> None:
         """Make what the file lacks. It is recorded as done only after all of that is done."""
         path, source, stamp, _ = work.recording
-        merger = Merger(source, self.checkpoints.run, self.segments)
+        merger = Merger(source, self.checkpoints.run, self.segments, self.alerter)
         faults: dict[str, None] = {}
         records, windows, recorded = bytearray(), list[Window](), None
         for outcome in outcomes:

@@ -6,6 +6,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from streamer.alerts.alerter import Alerter
+from streamer.alerts.binding import Binding, log_thresholds
 from streamer.analysis.assignments import Assignment, file_readers, video_readers
 from streamer.batch.copies import check_unused, copy_paths
 from streamer.batch.inputs import find_files, recording_times, source_name, without_outputs
@@ -34,12 +38,15 @@ class ScoreOptions:
     annotate: Path | None = None
     index: Path | None = None
     recipe: str | None = None
+    alerts: Sequence[Binding] = ()
 
     def __post_init__(self) -> None:
         if self.every is not None and (self.every <= 0 or self.segments or self.index):
             raise StreamerError(
                 "--every needs a positive time, and goes with neither --segments nor --index"
             )
+        if self.every and self.alerts:
+            raise StreamerError("--every skips footage, so it would miss what alerts look for")
         if self.recipe and not self.index:
             raise StreamerError("--recipe is for a new --index; a model brings its own")
 
@@ -72,7 +79,7 @@ def score_files(
         )
         checkpoints = Checkpoints()
         if options.output:
-            settings, table = _settings(paths, assignments, options), _table(assignments)
+            settings, table = _settings(paths, assignments, options), _table(assignments, options)
             checkpoints = results = stack.enter_context(
                 open_results(options.output, table, settings, options.overwrite)
             )
@@ -91,7 +98,9 @@ def score_files(
             copy = copy if copy and (needs_rows or not copy.exists()) else None
             if needs_rows or needs_index or copy:
                 works.append(Work(recording, needs_rows, needs_index, copy))
-        ScoringRun(scorer, job, sinks, checkpoints, options.segments, store).do(works)
+        log_thresholds(options.alerts)
+        alerter = Alerter(options.alerts)
+        ScoringRun(scorer, job, sinks, checkpoints, options.segments, store, alerter).do(works)
 
 
 def _files_and_copies(
@@ -125,11 +134,13 @@ def _settings(
             str(options.annotate),
         ],
         "crops or zones": parts if any(map(any, parts)) else None,
+        "alerts": [(replace(e.rule, webhook=None), e.thresholds) for e in options.alerts] or None,
     }
 
 
-def _table(assignments: Sequence[Assignment]) -> CsvFormat:
+def _table(assignments: Sequence[Assignment], options: ScoreOptions) -> CsvFormat:
     classes = [name for each in assignments for name in each.labeller.classes]
     extra = ["zone"] * any(each.zone for each in assignments)
-    extra += [name for e in video_readers(assignments) for name in e.video_labeller.extra_fields]
-    return CsvFormat(classes, list(dict.fromkeys(extra)))
+    extra += [name for each in assignments for name in each.labeller.extra_fields]
+    extra += ["id", "rule"] * bool(options.alerts)
+    return CsvFormat(classes, extra)

@@ -57,3 +57,10 @@ CropOption = Annotated[
         "--crop", metavar="X,Y,W,H", help="Look only at this part of the picture, in fractions."
     ),
 ]
+
+Alerts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--alert", metavar="LABEL", help="Alert on this label, seldom falsely. May be repeated."
+    ),
+]

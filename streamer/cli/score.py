@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamer.cli.options import ConfigFile, CropOption, Device, Jobs, Models, Scheduler
+from streamer.cli.options import Alerts, ConfigFile, CropOption, Device, Jobs, Models, Scheduler
 from streamer.errors import StreamerError
 
 if TYPE_CHECKING:
-    from streamer.analysis.assignments import Assignment
+    from collections.abc import Sequence
+
+    from streamer.alerts.binding import Binding
+    from streamer.tasks.model import Part
 
 
 def score(
@@ -20,11 +23,14 @@ def score(
         typer.Argument(metavar="PATH...", help="Videos, stills, skeletons or folders of them."),
     ],
     model: Models = None,
+    alert: Alerts = None,
     crop: CropOption = None,
     config: ConfigFile = None,
     camera: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Use this camera's models and zones from the config."),
+        typer.Option(
+            metavar="NAME", help="Use this camera's models, zones and alerts from the config."
+        ),
     ] = None,
     output: Annotated[
         Path | None,
@@ -69,9 +75,12 @@ def score(
     from streamer.sinks.stream import StreamSink
 
     interval = _seconds("--every", every)
-    options = ScoreOptions(output, overwrite, segments, interval, recorded, annotate, index, recipe)
-    assignments = _assignments(model or [], crop, config, camera)
-    if not assignments and (not index or output or annotate or crop):
+    parts, rules = _setup(model or [], alert or [], crop, config, camera)
+    options = ScoreOptions(
+        output, overwrite, segments, interval, recorded, annotate, index, recipe, rules
+    )
+    assignments = [part.assignment for part in parts]
+    if not assignments and (not index or output or annotate or crop or alert):
         raise StreamerError("Name a model with --model; `streamer train` makes one")
     progress = Bars(hidden=bool(assignments) and not output and sys.stdout.isatty())
     sinks = [] if output else [StreamSink(sys.stdout.buffer, stdout_format())]
@@ -79,20 +88,30 @@ def score(
     raise typer.Exit(min(progress.faults, 1))
 
 
-def _assignments(
-    names: list[str], crop: str | None, config: Path | None, camera: str | None
-) -> list["Assignment"]:
-    from streamer.tasks.model import Model
+def _setup(
+    names: list[str], labels: list[str], crop: str | None, config: Path | None, camera: str | None
+) -> tuple["Sequence[Part]", list["Binding"]]:
+    """Give the models and the rules, from the options or from a camera of a config."""
+    from msgspec.structs import replace
+
+    from streamer.alerts.binding import bind_rules
+    from streamer.alerts.rules import with_default_rules
+    from streamer.tasks.model import Model, Part
     from streamer.video.crops import crop_option
 
     if not (config or camera):
         models = {model.id: model for model in map(Model.load, names)}
-        return [model.assigned(crop=crop_option(crop)) for model in models.values()]
+        parts = [Part(model, None, crop_option(crop)) for model in models.values()]
+        return parts, bind_rules(with_default_rules([], labels), {"": parts})[""] if parts else []
     if not config or names or crop:
         raise StreamerError("--camera takes its models and crops from --config, and nowhere else")
-    from streamer.live.cameras import assignments_of_camera
+    from streamer.live.cameras import setup_of_camera
+    from streamer.live.config import read_config
 
-    return assignments_of_camera(config, camera)
+    settings = read_config(config, with_addresses=False)
+    return setup_of_camera(
+        replace(settings, alerts=with_default_rules(settings.alerts, labels)), camera
+    )
 
 
 def _seconds(option: str, text: str | None) -> float | None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamer.cli.options import ConfigFile, CropOption, Device, Models, Web
+from streamer.cli.options import Alerts, ConfigFile, CropOption, Device, Models, Web
 from streamer.errors import StreamerError
 from streamer.tasks.registry import check_task
 
@@ -34,6 +34,7 @@ def watch(
         typer.Argument(metavar="[SOURCE...]", help="A URL, a webcam's number, or a file to play."),
     ] = None,
     model: Models = None,
+    alert: Alerts = None,
     crop: CropOption = None,
     config: ConfigFile = None,
     publish: Annotated[
@@ -70,6 +71,7 @@ def watch(
     def read() -> "Config":
         from msgspec.structs import replace
 
+        from streamer.alerts.rules import with_default_rules
         from streamer.live.config import config_of, read_config
         from streamer.sinks.mqtt import MqttConfig
         from streamer.video.crops import crop_option
@@ -84,6 +86,7 @@ def watch(
             "mqtt": mqtt and MqttConfig(mqtt),
         }
         given = read_config(config) if config else config_of(sources or [])
+        given = replace(given, alerts=with_default_rules(given.alerts, alert or []))
         if part := crop_option(crop):
             given = replace(given, cameras=tuple(replace(c, crop=part) for c in given.cameras))
         return replace(given, **{name: value for name, value in options.items() if value})

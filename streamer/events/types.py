@@ -44,7 +44,7 @@ class _Event(msgspec.Struct, kw_only=True, tag_field="kind", tag=str.lower):
 
     def concerns(self, task: str) -> bool:
         """Whether a subscriber to one task wants it. An event with no task concerns them all."""
-        return getattr(self, "task", task) == task
+        return getattr(self, "task", UNSET) in {task, UNSET}
 
     def summary(self) -> tuple[str, str]:
         """The two cells that end its line in a table: what it is about, and what it says."""
@@ -108,6 +108,31 @@ class Segment(_Event, kw_only=True):
         return self.kind, f"{self.label} ({self.task}){score}"
 
 
+class Alert(_Event, kw_only=True):
+    """A rule has fired. It is sent when it begins (`end` is null), and again when it ends."""
+
+    id: str
+    rule: str
+    label: str
+    start: float
+    end: float | None
+    time: str | None
+    score: float | None = None
+    """The highest score or level of its windows so far. `box` and `reason` are that window's."""
+    task: str | UnsetType = UNSET
+    model: str | UnsetType = UNSET
+    zone: str | UnsetType = UNSET
+    box: Box | UnsetType = UNSET
+    reason: str | UnsetType = UNSET
+    clip: str | UnsetType = UNSET
+    picture: str | UnsetType = UNSET
+
+    def summary(self) -> tuple[str, str]:
+        peak = "" if self.score is None else f"peak {self.score:.2f}"
+        parts = self.rule, "begins" if self.end is None else "ends", peak, self.reason, self.clip
+        return "ALERT", "  ".join(part for part in parts if part)
+
+
 class Status(_Event, kw_only=True):
     """The state of a source. `start` and `end` bound footage that was not seen."""
 
@@ -123,7 +148,7 @@ class Status(_Event, kw_only=True):
         return self.kind, ": ".join(filter(None, [self.state, self.detail]))
 
 
-Event: TypeAlias = Window | Segment | Status
+Event: TypeAlias = Window | Segment | Alert | Status
 E = TypeVar("E", bound=Event)
 
 encode = msgspec.json.Encoder().encode

@@ -1,32 +1,21 @@
 """A config's cameras, with their models loaded and given their zones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
-from streamer.analysis.assignments import Assignment, needs_of
+from streamer.alerts.binding import Binding, bind_rules
+from streamer.analysis.assignments import needs_of
 from streamer.errors import StreamerError
 from streamer.jobs.runtime import Runtime
-from streamer.live.config import CameraConfig, Config, read_config
-from streamer.tasks.model import Model
+from streamer.live.config import CameraConfig, Config
+from streamer.tasks.model import Model, Part
 from streamer.userfiles import user_state_folder
 from streamer.video.addresses import Address
 from streamer.video.files import VideoFile
 from streamer.video.hops import Crop, Needs
-
-
-class Part(NamedTuple):
-    """A model, and the part of a camera's picture that the config gives it."""
-
-    model: Model
-    zone: str | None
-    crop: Crop | None
-
-    @property
-    def assignment(self) -> Assignment:
-        return self.model.assigned(self.zone, self.crop)
 
 
 @dataclass(frozen=True)
@@ -39,6 +28,7 @@ class Camera:
     runtime: Runtime
     state: Path
     """Where models that learn as they watch keep what they have learned."""
+    bindings: list[Binding]
 
     @property
     def models(self) -> list[Model]:
@@ -67,17 +57,20 @@ class Camera:
 def load_cameras(config: Config, runtime: Runtime) -> list[Camera]:
     """Everything that can be refused is refused here, before any running camera is touched."""
     load = cache(Model.load)
-    parts = [_parts(config, camera, load) for camera in config.cameras]
-    labellers = [part.assignment.video_labeller for each in parts for part in each]
+    parts = {camera.name: _parts(config, camera, load) for camera in config.cameras}
+    labellers = [part.assignment.video_labeller for each in parts.values() for part in each]
     runtime = runtime.settled(any(labeller.network for labeller in labellers))
     for camera in config.cameras:
         if camera.address.path:
             with VideoFile(camera.address.path):
                 pass
     state = Path(config.state) if config.state else user_state_folder()
+    bound = bind_rules(config.alerts, parts)
     return [
-        Camera(camera.name, camera.address, each, camera.crop, runtime, state)
-        for camera, each in zip(config.cameras, parts, strict=True)
+        Camera(
+            each.name, each.address, parts[each.name], each.crop, runtime, state, bound[each.name]
+        )
+        for each in config.cameras
     ]
 
 
@@ -95,13 +88,13 @@ def _parts(config: Config, camera: CameraConfig, load: Callable[[str], Model]) -
     return tuple(parts)
 
 
-def assignments_of_camera(path: Path, name: str | None) -> list[Assignment]:
-    """Give what a config's camera runs, for use on its recordings. A lone camera needs no name."""
-    config = read_config(path, with_addresses=False)
-    cameras = {camera.name: camera for camera in config.cameras}
-    if (camera := cameras.get(name or (len(cameras) == 1 and min(cameras)) or "")) is None:
-        raise StreamerError(f"{path}: --camera must be one of {', '.join(cameras)}")
-    return [part.assignment for part in _parts(config, camera, cache(Model.load))]
+def setup_of_camera(config: Config, name: str | None) -> tuple[Sequence[Part], list[Binding]]:
+    """Give a camera's models and rules, for use on its recordings. A lone camera needs no name."""
+    load, names = cache(Model.load), [camera.name for camera in config.cameras]
+    if (name := name or (names[0] if len(names) == 1 else "")) not in names:
+        raise StreamerError(f"--camera must be one of {', '.join(names)}")
+    parts = {camera.name: _parts(config, camera, load) for camera in config.cameras}
+    return parts[name], bind_rules(config.alerts, parts)[name]
 
 
 def prepare(cameras: list[Camera]) -> None:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec.structs import replace
 
+from streamer.alerts.rules import Rule
 from streamer.errors import StreamerError
 from streamer.events.types import DEFAULT_ENDPOINT
 from streamer.sinks.mqtt import MqttConfig, parse_broker
@@ -20,7 +21,7 @@ from streamer.video.certificates import check_certificate_file
 from streamer.video.crops import check_crop
 from streamer.video.hops import Crop
 
-MOST_CAMERAS, MOST_ZONES = 1000, 64
+MOST_CAMERAS, MOST_ZONES, MOST_RULES = 1000, 64, 1000
 
 _Text = Annotated[str, msgspec.Meta(min_length=1, max_length=4096)]
 
@@ -82,9 +83,11 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     state: _Text | None = None
     """The folder in which `watch` keeps what it learns, from one run to the next."""
     mqtt: MqttConfig | None = None
+    alerts: Annotated[tuple[Rule, ...], msgspec.Meta(max_length=MOST_RULES)] = ()
 
     def __post_init__(self) -> None:
         _check_names("cameras", [camera.name for camera in self.cameras])
+        _check_names("alerts", [rule.title for rule in self.alerts])
 
     def models_of(self, camera: CameraConfig, zone: ZoneConfig | None = None) -> tuple[str, ...]:
         """A zone that names no models takes its camera's, and such a camera takes the file's."""

@@ -14,6 +14,8 @@ from streamer.live.config import Config
 
 log = logging.getLogger(__name__)
 
+_RELOADED = "cameras", "models", "alerts"
+
 
 class Reloader:
     """Loads in a thread. `request` may be called from a signal handler, and `result` is polled."""
@@ -42,9 +44,9 @@ class Reloader:
             log.error("Not reloaded, and the old settings still run: %s", error)
             return
         if (
-            replace(config, cameras=self._running.cameras, models=self._running.models)
+            replace(config, **{key: getattr(self._running, key) for key in _RELOADED})
             != self._running
         ):
-            log.warning("Only cameras and models are reloaded; the other changes need a restart")
+            log.warning("Only cameras, models and alerts are reloaded; the rest needs a restart")
         self._results.append(cameras)
         log.info("Reloaded %d cameras", len(cameras))

@@ -9,8 +9,8 @@ from streamer.errors import StreamerError
 from streamer.events.types import Event, Window
 from streamer.jobs.runtime import Runtime
 from streamer.labels import UNKNOWN
-from streamer.live.cameras import Part
 from streamer.processes import Vitals
+from streamer.tasks.model import Part
 from streamer.video.addresses import Address
 from streamer.video.cameras import live_frames
 from streamer.video.frames import Frame

@@ -7,6 +7,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
+from streamer.alerts.alerter import Alerter
+from streamer.alerts.binding import log_thresholds
+from streamer.alerts.rules import OFFLINE
 from streamer.events.segments import Smoother
 from streamer.events.types import Event, Numbering, Status, topic_prefix
 from streamer.live.cameras import Camera, prepare
@@ -25,7 +28,7 @@ _HEARTBEAT, _GREETING = 5.0, 0.1
 
 
 class Watcher:
-    """Adds segments and heartbeats to the cameras' events, numbers them, and tells every sink.
+    """Adds segments, alerts and heartbeats to the cameras' events, numbers them, and tells every sink.
 
     The sinks are those given and those that the config asks for. The watcher closes them all, after
     its last event. Call `step` until it is `done`, or until it should stop.
@@ -34,7 +37,8 @@ class Watcher:
     def __init__(self, config: Config, cameras: list[Camera], sinks: Sequence[Sink] = ()) -> None:
         self._numbering, self._smoother = Numbering(), Smoother()
         self._sinks: list[Sink] = list(sinks)
-        self._files = {camera.name for camera in cameras if camera.address.path}
+        self._alerters: dict[str, Alerter] = {}
+        self._take_on(cameras)
         self.met_damaged_file, self.last_step = False, time.monotonic()
         self._next_heartbeat = time.monotonic() + _HEARTBEAT
         self._next_greeting = 0.0
@@ -44,6 +48,7 @@ class Watcher:
         with ExitStack() as stack:
             stack.callback(self._close_sinks)
             self._open_sinks(config)
+            stack.callback(self._end_alerts)
             prepare(cameras)
             self._supervisor = stack.enter_context(
                 closing(Supervisor(cameras, self._announce, bool(config.training_folder)))
@@ -96,8 +101,24 @@ class Watcher:
 
     def assign(self, cameras: list[Camera]) -> None:
         """Watch these cameras from now on."""
-        self._files = {camera.name for camera in cameras if camera.address.path}
         self._supervisor.assign(cameras)
+        self._take_on(cameras)
+
+    def _take_on(self, cameras: list[Camera]) -> None:
+        self._files = {camera.name for camera in cameras if camera.address.path}
+        # A file that has been played to its end is not a camera that has failed.
+        wanted = {
+            camera.name: [
+                each
+                for each in camera.bindings
+                if each.thresholds or each.label != OFFLINE or not camera.address.path
+            ]
+            for camera in cameras
+        }
+        for name in wanted | self._alerters:
+            alerter = self._alerters.setdefault(name, Alerter([]))
+            self._send(*alerter.rebind(wanted.get(name, [])))
+        log_thresholds(each for bindings in wanted.values() for each in bindings)
 
     def step(self) -> None:
         """Do what is due. Returns within a twentieth of a second."""
@@ -120,24 +141,28 @@ class Watcher:
                 self._announce(watched.coverage.status("damaged", f"the journal: {fault}"))
 
     def _send_heartbeat(self, coverage: Coverage) -> None:
-        for segment in self._smoother.expire(coverage.source, coverage.seen_until):
-            self._send(segment)
+        alerter = self._alerters[coverage.source]
+        self._send(*self._smoother.expire(coverage.source, coverage.seen_until))
+        self._send(*alerter.expire(coverage.seen_until))
         heartbeat = coverage.status("heartbeat", coverage.health)
         heartbeat.current = self._smoother.current(coverage.source)
-        self._send(heartbeat)
+        self._send(heartbeat, *alerter.follow(heartbeat))
 
     def _announce(self, event: Event) -> None:
         segments = list(self._smoother.follow(event))
         ordered: list[Event] = (
             [*segments, event] if isinstance(event, Status) else [event, *segments]
         )
-        for each in ordered:
-            self._send(each)
+        self._send(*ordered, *self._alerters[event.source].follow(event))
         if isinstance(event, Status):
             self.met_damaged_file |= event.state == "damaged" and event.source in self._files
             log.info("%s: %s", event.source, ": ".join(filter(None, [event.state, event.detail])))
 
-    def _send(self, event: Event) -> None:
-        self._numbering.stamp(event)
-        for sink in self._sinks:
-            sink.send(event)
+    def _end_alerts(self) -> None:
+        for alerter in self._alerters.values():
+            self._send(*alerter.finish())
+
+    def _send(self, *events: Event) -> None:
+        for event in map(self._numbering.stamp, events):
+            for sink in self._sinks:
+                sink.send(event)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, Generic, Self, TypeVar
+from typing import Any, BinaryIO, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
 from numpy.typing import ArrayLike
@@ -25,9 +25,17 @@ from streamer.video.hops import Crop
 
 FORMAT = "streamer model"
 VERSION = 2
-"""Version 1 is the same, but for keys that now have defaults: the crop and the recipe's versions."""
+"""Version 1 is the same, but for keys that now have defaults: the crop, thresholds and versions."""
 
 L = TypeVar("L")
+
+
+class Threshold(msgspec.Struct, frozen=True):
+    """The score that an alert of one class needs by default."""
+
+    above: float
+    calm_seconds: float
+    """How much held-out footage of other classes it was learned from."""
 
 
 class _Manifest(msgspec.Struct, Generic[L], kw_only=True):
@@ -36,6 +44,7 @@ class _Manifest(msgspec.Struct, Generic[L], kw_only=True):
     fingerprint: str
     crop: Crop | None = None
     held_out: Report | None
+    thresholds: dict[str, Threshold] = {}
     labeller: L
 
 
@@ -58,6 +67,7 @@ class Model:
         """How the recipe did on items that it was not trained on."""
         self.crop = crop
         """The part of the picture that it was trained on, and looks at unless it is told otherwise."""
+        self.thresholds: dict[str, Threshold] = {}
         self.path: Path | None = None
 
     @classmethod
@@ -81,6 +91,7 @@ class Model:
         manifest = container.read(shape[task.labeller_type])
         model = cls(manifest.labeller, manifest.held_out, manifest.crop, path.stem)
         model.fingerprint, model.path = manifest.fingerprint, path
+        model.thresholds = manifest.thresholds
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -94,6 +105,7 @@ class Model:
             fingerprint=self.fingerprint,
             crop=self.crop,
             held_out=self.held_out,
+            thresholds=self.thresholds,
             labeller=self.labeller,
         )
         write_container(file, manifest)
@@ -153,6 +165,18 @@ class Model:
     def _analyzer(self, source: str, codes: bool, device: str | None) -> Analyzer:
         assignment = self.assigned()._replace(keeps_codes=codes)
         return Analyzer([assignment], source, Runtime.of_user(device))
+
+
+class Part(NamedTuple):
+    """A model, and the part of the picture that it is given."""
+
+    model: Model
+    zone: str | None
+    crop: Crop | None
+
+    @property
+    def assignment(self) -> Assignment:
+        return self.model.assigned(self.zone, self.crop)
 
 
 def _scored(stream: FrameStream, frames: Iterable[ArrayLike], rate: float) -> Iterator[Event]:

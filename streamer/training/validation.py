@@ -5,6 +5,7 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
+from streamer.alerts.thresholds import learn_thresholds
 from streamer.analysis.labeller import Labeller
 from streamer.datasets.items import Item
 from streamer.datasets.splits import Split
@@ -33,7 +34,9 @@ def fit_model(data: Path, task: Task[Any, Any], job: Job) -> Model:
     assert labeller
     crops = {study.items[number].crop for number in taught}
     crop = crops.pop() if len(crops) == 1 else None
-    return Model(labeller, Report.of(verdicts) if verdicts else None, crop)
+    model = Model(labeller, Report.of(verdicts) if verdicts else None, crop)
+    model.thresholds = learn_thresholds(verdicts, labeller.recipe.hop)
+    return model
 
 
 def cross_validate(data: Path, task: Task[Any, Any], job: Job) -> list[Verdict]:
