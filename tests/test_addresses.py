@@ -104,6 +104,7 @@ def test_no_command_repeats_a_mistyped_address(model_file, snow, tmp_path):
     assert "s3cr3t" not in refusal(*watch, text)
     assert "s3cr3t" not in refusal(*watch, snow, f"--mqtt={text.replace('rtsp', 'mqtt')}")
     assert "s3cr3t" not in streamer("doctor", text.replace(":/", "://"), code=2).stderr
+    assert "s3cr3t" not in streamer(text, code=2).stderr  # the command was forgotten
     (config := tmp_path / "cameras.toml").write_text(
         f'mqtt.url = "me:${{PW}}@127.0.0.1"\n[[cameras]]\nname = "a"\nurl = "{snow}"'
     )

@@ -24,7 +24,7 @@ from support import PATIENCE, RtspServer
 from streamer.cli import footage
 from streamer.live.config import read_config
 from streamer.processes import Vitals
-from streamer.video import connections, pace
+from streamer.video import cameras, connections, pace
 from streamer.video.addresses import Address
 from streamer.video.cameras import live_frames
 from streamer.video.frames import Frame
@@ -151,6 +151,14 @@ def test_a_web_page_is_no_camera():
     with http_camera(lambda path: ("text/html", b"<html>Log in</html>")) as url:
         frames, (notice,) = read(url)
     assert not frames and notice.detail == "it sends nothing that can be read as video"
+
+
+def test_a_camera_whose_pictures_turn_to_rubbish_goes_offline(monkeypatch):
+    monkeypatch.setattr(cameras, "_LONGEST_WITHOUT_PICTURE", 2.0)
+    pictures = itertools.chain(map(jpeg, range(5)), itertools.repeat(bytes(3000)))
+    with http_camera(lambda path: motion_jpeg(pictures)) as url:
+        frames, notices = read(url, seconds=PATIENCE)
+    assert frames and notices[-1].detail == "none of the pictures that it sends can be decoded"
 
 
 def test_a_camera_that_answers_tcp_with_udp(rain, ffmpeg):

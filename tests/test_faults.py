@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import resource
 import signal
 import socket
@@ -18,6 +19,7 @@ from support import (
     PROGRAM,
     RtspServer,
     eventually,
+    examples,
     free_port,
     json_lines,
     refusal,
@@ -253,6 +255,12 @@ def test_a_frozen_camera_is_unhealthy_and_keeps_its_labels(tmp_path, model_file)
         watch.expect("cam", mark, state="online")
         assert 'streamer_camera_frozen{camera="cam"} 0' in metrics()
         watch.assert_accounted_for("cam")
+
+
+def test_the_service_keeps_its_journal_where_it_may_write():
+    (unit,) = examples("docs/live.md", "ini")
+    writable = re.search("^StateDirectory=(.*)", unit, re.MULTILINE)[1]
+    assert re.search(r"--journal (\S+)", unit)[1].startswith(f"/var/lib/{writable}/")
 
 
 def test_doctor_checks_each_camera(tmp_path, model_file, steady):

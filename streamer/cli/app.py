@@ -43,31 +43,32 @@ for command in (
 app.add_typer(gallery.app, name="faces")
 
 
-class _LossyFile(io.FileIO):
-    """Loses what cannot be written, so that a log on a full disk never stops the program."""
+class _ErrorFile(io.FileIO):
+    """Standard error, without any of the command's arguments that may hold a password.
+
+    What cannot be written is lost, so that a log on a full disk never stops the program.
+    """
+
+    def __init__(self, arguments: list[str]) -> None:
+        super().__init__(sys.stderr.fileno(), "w", closefd=False)
+        values = (re.sub(r"^--[\w-]+=", "", argument) for argument in arguments)
+        secrets = filterfalse(os.path.exists, filter(may_hold_secret, values))
+        # A URL that was given in place of a file is shown as a path, with its slashes merged.
+        self._secrets = [os.fsencode(form) for each in secrets for form in (each, Path(each))]
 
     def write(self, data: Any) -> int:
+        text = bytes(data)
+        for secret in self._secrets:
+            text = text.replace(secret, b"(an address, not shown)")
         with contextlib.suppress(OSError):
-            return super().write(data) or len(data)
+            super().write(text)
         return len(data)
 
 
 class _StandardError(logging.Handler):
-    """Prints messages, leaving out any of the command's arguments that may hold a password."""
-
-    def __init__(self, arguments: list[str]) -> None:
-        super().__init__()
-        values = (re.sub(r"^--[\w-]+=", "", argument) for argument in arguments)
-        secrets = filterfalse(os.path.exists, filter(may_hold_secret, values))
-        # A URL that was given in place of a file is shown as a path, with its slashes merged.
-        self._secrets = [spelling for each in secrets for spelling in (each, str(Path(each)))]
-
     def emit(self, record: logging.LogRecord) -> None:
-        message = record.getMessage()
-        for secret in self._secrets:
-            message = message.replace(secret, "(an address, not shown)")
         # Looked up each time: a progress bar puts its own stream there, to stay below the text.
-        sys.stderr.write(f"{printable(message)}\n")
+        sys.stderr.write(f"{printable(record.getMessage())}\n")
 
 
 def _with_web_address(arguments: list[str]) -> list[str]:
@@ -85,14 +86,11 @@ def run() -> None:
     collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash an ASCII terminal
-    sys.stderr = io.TextIOWrapper(
-        _LossyFile(2, "w", closefd=False),
-        sys.stderr.encoding,
-        "backslashreplace",
-        write_through=True,
-    )
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        file, encoding = _ErrorFile(sys.argv[1:]), sys.stderr.encoding
+        sys.stderr = io.TextIOWrapper(file, encoding, "backslashreplace", write_through=True)
     log = logging.getLogger("streamer")
-    log.addHandler(_StandardError(sys.argv[1:]))
+    log.addHandler(_StandardError())
     log.setLevel(logging.INFO)
     try:
         app(_with_web_address(sys.argv[1:]), prog_name="streamer")

@@ -9,7 +9,7 @@ from typing import Annotated
 from urllib.parse import quote
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from streamer.alerts.rules import Rule
 from streamer.errors import StreamerError
@@ -40,7 +40,8 @@ class ZoneConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         check_crop(self.crop)
-        if not self.name.strip():
+        force_setattr(self, "name", " ".join(self.name.split()))  # names that look alike are alike
+        if not self.name:
             raise ValueError("a zone needs a name")
 
 

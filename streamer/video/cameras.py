@@ -24,6 +24,8 @@ from streamer.video.recent import Recent
 
 _FIRST_RETRY, _LONGEST_RETRY = 0.25, 3.0
 _WEBCAM_START = 25.0
+_LONGEST_WITHOUT_PICTURE = 30.0
+"""Seconds. It is longer than any camera waits between key frames."""
 
 
 def live_frames(
@@ -138,7 +140,7 @@ class _Camera:
     def _streamed(self, connection: Connection) -> Iterator[Frame | Break | Notice]:
         for stream, arriving in connection.streams():
             packets = self._noted(stream, self._pace.timed(arriving))
-            yield from decode(stream, self._pace.until_behind(packets), self._timeline, live=True)
+            yield from self._decoded(stream, self._pace.until_behind(packets))
             while self._pace.is_behind:
                 self._timeline.skip()
                 yield Break()
@@ -146,7 +148,23 @@ class _Camera:
                     break
                 stream.codec_context.flush_buffers()
                 resumed = chain([key_frame], self._pace.until_behind(packets))
-                yield from decode(stream, resumed, self._timeline, live=True)
+                yield from self._decoded(stream, resumed)
+
+    def _decoded(
+        self, stream: VideoStream, packets: Iterator[Packet]
+    ) -> Iterator[Frame | Break | Notice]:
+        """Raises InputError if packets keep coming and no picture does."""
+        deadline = time.monotonic() + _LONGEST_WITHOUT_PICTURE
+
+        def while_pictures_come() -> Iterator[Packet]:
+            for packet in packets:
+                if time.monotonic() > deadline:
+                    raise InputError("none of the pictures that it sends can be decoded")
+                yield packet
+
+        for item in decode(stream, while_pictures_come(), self._timeline, live=True):
+            yield item
+            deadline = time.monotonic() + _LONGEST_WITHOUT_PICTURE
 
     def _noted(self, stream: VideoStream, packets: Iterator[Packet]) -> Iterator[Packet]:
         tick = float(stream.time_base or 1)

@@ -46,7 +46,9 @@ class Pace:
         wall, cpu = time.monotonic(), time.thread_time()
         last_read, self.lag, owed = wall, 0.0, 0.0
         while True:
-            worked, asked_cpu = time.monotonic() - wall, time.thread_time()
+            # Asking for CPU time often ends a thread's turn, so both askings lie outside the read.
+            asked_cpu = time.thread_time()
+            worked = time.monotonic() - wall
             recent_wall = _MEMORY * recent_wall + worked
             recent_cpu = _MEMORY * recent_cpu + asked_cpu - cpu
             if (packet := next(packets, None)) is None:

@@ -6,7 +6,7 @@ const PALETTE = ["#6db3f8", "#f5b94f", "#5fd39b", "#f28db2", "#b59cf7", "#f58f63
 const $ = (selector, within = document) => within.querySelector(selector);
 const tiles = new Map();
 const inView = new Set();
-const colours = new Map([["unknown", "#7d8896"], ["anomaly", "#f2706b"]]);
+const colours = new Map([["unknown", "#7d8896"], ["normal", "#46c884"], ["anomaly", "#f2706b"]]);
 const observer = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) inView[isIntersecting ? "add" : "delete"](target.dataset.name);
 });
@@ -23,7 +23,7 @@ async function ask(action, body) {
 }
 
 function colourOf(label) {
-  if (!colours.has(label)) colours.set(label, PALETTE[(colours.size - 2) % PALETTE.length]);
+  if (!colours.has(label)) colours.set(label, PALETTE[(colours.size - 3) % PALETTE.length]);
   return colours.get(label);
 }
 
@@ -160,7 +160,8 @@ async function refresh() {
   for (const [name, tile] of tiles) {
     if (!cameras.some((camera) => camera.name === name)) tiles.delete(name), tile.remove();
   }
-  const online = `${cameras.filter((camera) => camera.online).length} of ${cameras.length} online`;
+  const frozen = cameras.filter((camera) => camera.frozen).length;
+  const online = `${cameras.filter((camera) => camera.online).length} of ${cameras.length} online${frozen ? `, ${frozen} frozen` : ""}`;
   $("#summary").textContent = retraining ? `${online} · choose a moment on a timeline to teach it` : online;
   showRetraining(retraining);
 }
