@@ -15,6 +15,8 @@ from support import PROGRAM, eventually, json_lines, running
 PASSWORD = "s3cr3t#@!"
 
 OVERLOADED = "the machine could not keep up"
+# A capture process that starts late finds a backlog waiting for it.
+_SIGNS_OF_LOAD = {("dropped", OVERLOADED), ("online", "a backlog was passed over")}
 
 
 class LoadMeter:
@@ -126,9 +128,11 @@ class Watch:
         """It may have lost footage only to overload, and only while the test machine was busy."""
         self.assert_accounted_for(source, side_by_side)
         for event in self.of(source, "status"):
-            if (event["state"], event["detail"]) == ("dropped", OVERLOADED):
+            if (event["state"], event["detail"]) in _SIGNS_OF_LOAD:
                 told = datetime.fromisoformat(event["time"]).timestamp()
-                began = told - (event["end"] - event["start"]) - 5  # a window, and its delay
+                began = (
+                    told - ((event["end"] or 0) - (event["start"] or 0)) - 5
+                )  # a window, and its delay
                 assert self.load.was_busy(began, told), event
             elif event["state"] != "heartbeat":
                 assert (event["state"], event["detail"]) == ("online", ""), event
