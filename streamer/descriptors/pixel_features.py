@@ -14,7 +14,7 @@ from streamer.compiled.simd import LANES, Lanes, absolute, load, splat, sqrt, st
 APPEARANCE_FEATURES = 11
 MOTION_FEATURES = 12
 
-_BORDER = 2
+BORDER = 2
 _CONTRAST, _FAINT = 24.0, 4.0
 _BLUR = np.exp(-0.5 * np.square(np.arange(-16, 17, dtype=np.float32) / 4))
 _BLUR /= _BLUR.sum()
@@ -83,23 +83,23 @@ def _strength(value: Lanes, noise: float) -> Lanes:
 
 
 @inlined
-def _mirror_borders(planes: Floats, width: int) -> None:
-    height = planes.shape[1] - 2 * _BORDER
+def mirror_borders(planes: Floats, width: int) -> None:
+    height = planes.shape[1] - 2 * BORDER
     for plane in range(len(planes)):
-        for y in range(_BORDER, _BORDER + height):
-            for step in range(1, _BORDER + 1):
-                planes[plane, y, _BORDER - step] = planes[plane, y, _BORDER + step]
-                last = _BORDER + width - 1
+        for y in range(BORDER, BORDER + height):
+            for step in range(1, BORDER + 1):
+                planes[plane, y, BORDER - step] = planes[plane, y, BORDER + step]
+                last = BORDER + width - 1
                 planes[plane, y, last + step] = planes[plane, y, last - step]
-        for step in range(1, _BORDER + 1):
+        for step in range(1, BORDER + 1):
             for x in range(planes.shape[2]):
-                planes[plane, _BORDER - step, x] = planes[plane, _BORDER + step, x]
-                last = _BORDER + height - 1
+                planes[plane, BORDER - step, x] = planes[plane, BORDER + step, x]
+                last = BORDER + height - 1
                 planes[plane, last + step, x] = planes[plane, last - step, x]
 
 
 @inlined
-def _gradient(planes: Floats, plane: int, y: int, x: int) -> tuple[Lanes, Lanes]:
+def gradient(planes: Floats, plane: int, y: int, x: int) -> tuple[Lanes, Lanes]:
     return (
         0.5 * (load(planes, (plane, y, x + 1)) - load(planes, (plane, y, x - 1))),
         0.5 * (load(planes, (plane, y + 1, x)) - load(planes, (plane, y - 1, x))),
@@ -120,17 +120,17 @@ def _smoothed(planes: Floats, plane: int, y: int, x: int, dy: int, dx: int) -> L
 def appearance(frame: Pixels, out: Floats) -> None:
     """Write the colour, the gradient, its strength in four directions, and both curvatures."""
     _, height, width = frame.shape
-    planes = np.zeros((3, height + 2 * _BORDER, out.shape[2] + 2 * _BORDER), np.float32)
+    planes = np.zeros((3, height + 2 * BORDER, out.shape[2] + 2 * BORDER), np.float32)
     for plane in range(3):
         for y in range(height):
             for x in range(width):
-                planes[plane, y + _BORDER, x + _BORDER] = frame[plane, y, x]
-    _mirror_borders(planes, width)
+                planes[plane, y + BORDER, x + BORDER] = frame[plane, y, x]
+    mirror_borders(planes, width)
     for row in range(height):
         for column in range(0, width, LANES):
-            y, x = row + _BORDER, column + _BORDER
+            y, x = row + BORDER, column + BORDER
             grey = load(planes, (0, y, x))
-            across, down = _gradient(planes, 0, y, x)
+            across, down = gradient(planes, 0, y, x)
             bend_across = load(planes, (0, y, x - 1)) + load(planes, (0, y, x + 1)) - 2 * grey
             bend_down = load(planes, (0, y - 1, x)) + load(planes, (0, y + 1, x)) - 2 * grey
             across_root = _compressed(across, _GREY_NOISE)
@@ -153,25 +153,25 @@ def appearance(frame: Pixels, out: Floats) -> None:
 
 
 @inlined
-def _flow(grey: Floats, width: int, flow: Floats) -> None:
+def lucas_kanade(grey: Floats, width: int, flow: Floats) -> None:
     """Compute Lucas–Kanade flow from two planes: the mean of two frames, and their difference."""
-    bottom, right = grey.shape[1] - _BORDER, _BORDER + width
+    bottom, right = grey.shape[1] - BORDER, BORDER + width
     products = np.zeros((5, grey.shape[1], grey.shape[2]), np.float32)
     rows = np.zeros((5, 1, grey.shape[2] + LANES), np.float32)
-    for y in range(_BORDER, bottom):
-        for x in range(_BORDER, right, LANES):
-            across, down = _gradient(grey, 0, y, x)
+    for y in range(BORDER, bottom):
+        for x in range(BORDER, right, LANES):
+            across, down = gradient(grey, 0, y, x)
             change = load(grey, (1, y, x))
             terms = across * across, down * down, across * down, across * change, down * change
             for term in range(5):
                 store(products, (term, y, x), terms[term])
-    _mirror_borders(products, width)
-    for y in range(_BORDER, bottom):
+    mirror_borders(products, width)
+    for y in range(BORDER, bottom):
         for term in range(5):
-            for x in range(0, right + _BORDER, LANES):
+            for x in range(0, right + BORDER, LANES):
                 start = min(x, grey.shape[2] - LANES)
                 store(rows, (term, 0, start), _smoothed(products, term, y, start, 1, 0))
-        for x in range(_BORDER, right, LANES):
+        for x in range(BORDER, right, LANES):
             xx = _smoothed(rows, 0, 0, x, 0, 1) + _FLOW_DAMPING
             yy = _smoothed(rows, 1, 0, x, 0, 1) + _FLOW_DAMPING
             xy = _smoothed(rows, 2, 0, x, 0, 1)
@@ -179,31 +179,31 @@ def _flow(grey: Floats, width: int, flow: Floats) -> None:
             reciprocal = 1 / (xx * yy - xy * xy)
             store(flow, (0, y, x), (xy * yt - yy * xt) * reciprocal)
             store(flow, (1, y, x), (xy * xt - xx * yt) * reciprocal)
-    _mirror_borders(flow, width)
+    mirror_borders(flow, width)
 
 
 @kernel
 def motion(earlier: Floats, later: Floats, width: int, seconds: float, out: Floats) -> None:
     """Write the change, the flow, its derivatives (motion boundaries) and the edge strength."""
     height = len(later)
-    planes = np.zeros((4, height + 2 * _BORDER, out.shape[2] + 2 * _BORDER), np.float32)
+    planes = np.zeros((4, height + 2 * BORDER, out.shape[2] + 2 * BORDER), np.float32)
     grey, flow = planes[:2], planes[2:]
     per_tenth_second = np.float32(0.1 / seconds)
     for y in range(height):
         for x in range(width):
             before, after = earlier[y, x], later[y, x]
-            grey[0, y + _BORDER, x + _BORDER] = (before + after) * np.float32(0.5)
-            grey[1, y + _BORDER, x + _BORDER] = (after - before) * per_tenth_second
-    _mirror_borders(grey, width)
-    _flow(grey, width, flow)
+            grey[0, y + BORDER, x + BORDER] = (before + after) * np.float32(0.5)
+            grey[1, y + BORDER, x + BORDER] = (after - before) * per_tenth_second
+    mirror_borders(grey, width)
+    lucas_kanade(grey, width, flow)
     for row in range(height):
         for column in range(0, width, LANES):
-            y, x = row + _BORDER, column + _BORDER
-            across, down = _gradient(grey, 0, y, x)
+            y, x = row + BORDER, column + BORDER
+            across, down = gradient(grey, 0, y, x)
             u = _compressed(load(flow, (0, y, x)), _FLOW_NOISE)
             v = _compressed(load(flow, (1, y, x)), _FLOW_NOISE)
-            u_across, u_down = _gradient(flow, 0, y, x)
-            v_across, v_down = _gradient(flow, 1, y, x)
+            u_across, u_down = gradient(flow, 0, y, x)
+            v_across, v_down = gradient(flow, 1, y, x)
             shear = u_across * u_across + u_down * u_down + v_across * v_across + v_down * v_down
             features = (
                 _strength(load(grey, (1, y, x)), _GREY_NOISE) * (1 / 3),
