@@ -55,14 +55,19 @@ def load_items(
     suffixes: frozenset[str] = MEDIA_SUFFIXES,
     untrimmed: bool = False,
     length_of: Callable[[Path], float] = video_length,
+    unlabelled: str | None = None,
 ) -> list[Item]:
     """Read the items of a CSV, or those files in a folder's subfolders that have the `suffixes`.
 
     With `untrimmed`, the rows mark events, and the rest of each listed file becomes items of the
     class `background`. `length_of` then gives a file's length in seconds, or raises InputError.
+    With `unlabelled`, a CSV needs no column of labels, and without one its rows have that label.
     """
     with file_errors(data):
-        items = _from_folder(data, suffixes, untrimmed) if data.is_dir() else _from_table(data)
+        if data.is_dir():
+            items = _from_folder(data, suffixes, untrimmed)
+        else:
+            items = _from_table(data, None if untrimmed else unlabelled)
     if not items:
         raise StreamerError(f"{data}: no clips found; expected a subfolder of clips for each class")
     if untrimmed:
@@ -104,10 +109,15 @@ def _check_one_class_each(items: list[Item]) -> None:
             )
 
 
-def _from_table(path: Path) -> list[Item]:
+def _from_table(path: Path, unlabelled: str | None = None) -> list[Item]:
     _, rows = read_rows(path, is_header)
+    if unlabelled and not rows:
+        _, rows = read_rows(path, lambda cells: is_header([*cells, "label"]))
+        for number, row in enumerate(rows):
+            row.cells.insert(0, unlabelled if number else "label")
     if not rows:
-        raise StreamerError(f"{path}: no header row with the columns `path` and `label`")
+        wanted = "a column `path`" if unlabelled else "the columns `path` and `label`"
+        raise StreamerError(f"{path}: no header row with {wanted}")
     header = rows[0].cells
     rows = [
         row
