@@ -17,6 +17,7 @@ _OWN = {
     "face": "streamer.tasks.face.task:FaceTask",
     "pose": "streamer.tasks.pose.task:PoseTask",
     "action": "streamer.tasks.action.task:ActionTask",
+    "anomaly": "streamer.tasks.anomaly.task:AnomalyTask",
 }
 
 
