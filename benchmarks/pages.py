@@ -4,7 +4,7 @@ import re
 
 from benchmarks.harness import ROOT
 
-PAGES = [ROOT / "docs" / "benchmarks.md", ROOT / "docs" / "papers.md"]
+PAGES = [ROOT / "docs" / "benchmarks.md", ROOT / "docs" / "papers.md", ROOT / "docs" / "anomaly.md"]
 
 
 def replace_tables(title, tables):
