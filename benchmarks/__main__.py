@@ -8,7 +8,9 @@ from benchmarks import harness, pages
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-SUITES = "scoring sweep accuracy anomaly deep faces library papers archives live events".split()
+
+SUITES = """scoring sweep accuracy anomaly alerts deep faces library papers archives live
+    events""".split()
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -76,11 +76,17 @@ def _threshold(rule: Rule, model: Model, label: str) -> tuple[float, str]:
         return rule.above, ""
     if label == UNKNOWN:
         return 0, ""
-    if (learned := model.thresholds.get(label)) is None:
-        above = model.labeller.strict_threshold
-        return above, f"above {above:g}, a fixed threshold, since {model.name} holds none"
-    footage = f"{learned.calm_seconds / 60:.1f} minutes of other footage"
-    return learned.above, f"above {learned.above:g}, as {model.name} learned from {footage}"
+    above = default_threshold(model, label)
+    if learned := model.thresholds.get(label):
+        footage = f"{learned.calm_seconds / 60:.1f} minutes of other footage"
+        limit = f"above {above:g}" if above else "at any score"
+        return above, f"{limit}, as {model.name} learned from {footage}"
+    return above, f"above {above:g}, a fixed threshold, since {model.name} holds none"
+
+
+def default_threshold(model: Model, label: str) -> float:
+    learned = model.thresholds.get(label)
+    return learned.above if learned else model.labeller.strict_threshold
 
 
 def _why_unbound(rule: Rule, parts: Sequence[Part]) -> str:

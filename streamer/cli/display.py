@@ -14,6 +14,7 @@ from streamer.events.writers import Format, clock, json_line, printable, table_l
 from streamer.jobs.progress import Progress, log
 
 if TYPE_CHECKING:
+    from streamer.alerts.counting import AlertFigures
     from streamer.learn.report import Report
 
 _RETRY = 0.5
@@ -81,13 +82,27 @@ def print_report(report: "Report", heading: str) -> None:
     if report.interval:
         Console(highlight=False, width=None if sys.stdout.isatty() else 200).print(table)
         low, high = report.interval
-        print(f"\n{heading}: {report.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})")
+        figure = f"{report.accuracy:.1%} {report.covers or ''}".rstrip()
+        print(f"\n{heading}: {figure} (95% interval {low:.1%} to {high:.1%})")
         print(f"Counting `unknown` as wrong: {report.named_right:.1%}")
-        print(f"Single windows: {report.window_accuracy or 0:.1%}")
+        print(
+            f"Single windows, as a live camera would be labelled: {report.window_accuracy or 0:.1%}"
+        )
+    if report.accuracy_on_seen_views is not None:
+        print(f"On new clips of views it has seen: {report.accuracy_on_seen_views:.1%}")
     if isinstance(report.auc, float):
         print(f"Area under the ROC curve, over tenths of a second: {report.auc:.1%}")
     if report.false_accepts is not None:
         print(f"Items of no class that were given one: {report.false_accepts:.1%}")
+    for note in report.advice:
+        print(f"\n{printable(note)}")
+
+
+def print_alerts(label: str, figures: "AlertFigures") -> None:
+    limit = f"above {figures.threshold:g}" if figures.threshold else "at any score"
+    print(f"\nAlerts on {printable(label)}, {limit}:")
+    for sentence in figures.sentences():
+        print(f"  {sentence}")
 
 
 def stdout_format() -> Format:

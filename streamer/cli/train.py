@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from streamer.cli.options import CropOption, Cropped, Device, Jobs, Scheduler
+from streamer.cli.options import Alerts, CropOption, Cropped, Device, Jobs, Scheduler
 from streamer.errors import StreamerError
 
 log = logging.getLogger(__name__)
@@ -48,6 +48,10 @@ Untrimmed = Annotated[
         "--untrimmed", help="The CSV's rows mark events, and all other footage is `background`."
     ),
 ]
+Background = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="Unlabelled ordinary footage, as the class `background`."),
+]
 
 
 def train(
@@ -64,6 +68,7 @@ def train(
     epochs: Epochs = None,
     crop: CropOption = None,
     untrimmed: Untrimmed = False,
+    background: Background = None,
     device: Device = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -85,6 +90,7 @@ def train(
         cropped=bool(cropped),
         crop=crop,
         untrimmed=untrimmed,
+        background=background,
         device=device,
         jobs=jobs,
         scheduler=scheduler,
@@ -111,7 +117,9 @@ def evaluate(
     epochs: Epochs = None,
     crop: CropOption = None,
     untrimmed: Untrimmed = False,
+    background: Background = None,
     device: Device = None,
+    alert: Alerts = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a page of figures and mistakes.")
     ] = None,
@@ -122,9 +130,8 @@ def evaluate(
     """Test a model, or cross-validate a recipe."""
     import msgspec
 
-    from streamer.cli.display import Bars, print_report
+    from streamer.cli.display import Bars, print_alerts, print_report
     from streamer.jobs.job import Resources
-    from streamer.learn.report import Report
     from streamer.tasks.model import Model
     from streamer.tasks.task import Options
     from streamer.training import commands
@@ -142,18 +149,22 @@ def evaluate(
         cropped=cropped,
         crop=crop_option(crop),
         untrimmed=untrimmed,
+        background=background and background.absolute(),
     )
     tested, progress = Model.load(model) if model else None, Bars()
-    verdicts = commands.evaluate(
-        data, tested, options, Resources(jobs, scheduler, device), progress
-    )
+    resources = Resources(jobs, scheduler, device)
+    found = commands.evaluate(data, tested, options, alert or [], resources, progress)
+    alerts = {label: trial.figures for label, trial in found.alerts.items()}
     if json:
-        print(msgspec.json.encode(Report.of(verdicts)).decode())
+        figures = msgspec.to_builtins(found.report) | ({"alerts": alerts} if alerts else {})
+        print(msgspec.json.encode(figures).decode())
     else:
-        print_report(Report.of(verdicts), "Accuracy" if model else "Held-out accuracy")
+        print_report(found.report, "Accuracy" if model else "Held-out accuracy")
+        for label, each in alerts.items():
+            print_alerts(label, each)
     if report:
         from streamer.web.report import write_report
 
         subject = Path(model).name if model else f"The {recipe or task or 'fast'} recipe"
-        write_report(report, f"{subject} on {data.resolve().name}", verdicts, is_held_out=not model)
+        write_report(report, f"{subject} on {data.resolve().name}", found, is_held_out=not model)
     raise typer.Exit(min(progress.faults, 1))

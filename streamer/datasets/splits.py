@@ -19,8 +19,11 @@ class Split(NamedTuple):
     test: list[int]
 
 
-def held_out_splits(items: list[Item], least_classes: int = 2) -> list[Split]:
-    """By `split`, else by `fold`, else by whole groups. An untaught class is not tested."""
+def held_out_splits(items: list[Item], least_classes: int = 2, quiet: bool = False) -> list[Split]:
+    """Hold items out by `split`, or else by `fold`, or else in whole groups.
+
+    An item is not tested if holding it out leaves its class untaught. Unless `quiet`, that is logged.
+    """
     if any(item.is_test for item in items):
         tests = [[bool(item.is_test) for item in items]]
     else:
@@ -41,7 +44,7 @@ def held_out_splits(items: list[Item], least_classes: int = 2) -> list[Split]:
         untested |= {items[number].label for number in held} - testable
         if test := [number for number in held if items[number].label in testable]:
             splits.append(Split(train, test))
-    if untested:
+    if untested and not quiet:
         log.warning(
             "Some clips of %s cannot be tested: held out, they leave too little to learn from. "
             "Each class needs clips from at least two files or groups.",

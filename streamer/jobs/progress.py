@@ -25,3 +25,10 @@ class Progress:
         for message in messages:
             self.faults += 1
             log.warning("%s", message)
+
+
+class Unheard(Progress):
+    """For a first pass over inputs whose faults a second pass will report."""
+
+    def fault(self, *messages: str) -> None:
+        pass

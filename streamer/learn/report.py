@@ -47,7 +47,8 @@ class Verdict(NamedTuple):
 
     @property
     def windows_right(self) -> int:
-        tops = self.scores.argmax(axis=1) if self.scores.size else ()
+        """How many windows had the right label. A window that was `unknown` did not."""
+        tops = self.scores[self.known].argmax(axis=1) if self.scores.size else ()
         return sum(self.classes[best] == self.label for best in tops)
 
 
@@ -65,6 +66,11 @@ class Report(msgspec.Struct, frozen=True):
     items: int
     auc: float | UnsetType | None = UNSET
     """Where verdicts have levels, the chance that an event has a higher one than ordinary footage."""
+    covers: str | None = None
+    """Which footage the figures hold for, such as `on views it has not seen`."""
+    accuracy_on_seen_views: float | None = None
+    advice: list[str] = []
+    """What the clips lack."""
 
     @classmethod
     def of(cls, verdicts: list[Verdict]) -> Self:

@@ -19,7 +19,7 @@ from streamer.datasets.items import Item
 from streamer.deep.network import KspdNetwork
 from streamer.errors import InputError, StreamerError
 from streamer.jobs.job import Job
-from streamer.jobs.progress import Progress
+from streamer.jobs.progress import Unheard
 from streamer.search.coder import IndexCoder
 from streamer.search.store import CODER_FILE, STORE_FILE, IndexStore, open_store
 from streamer.tasks.recipes import load_recipe
@@ -78,7 +78,7 @@ class IndexPlan:
             # Codes of two coders cannot be compared, so a second run waits for the first one's.
             with editing(path := self._folder / CODER_FILE):
                 if (coder := self._existing()) is None:
-                    coder = self._fit(files, replace(job, progress=_Unheard()))
+                    coder = self._fit(files, replace(job, progress=Unheard()))
                     save_container(path, _CoderFile(indexer=coder))
                 store = stack.enter_context(open_store(self._folder, create=True))
             yield coder, store
@@ -97,11 +97,6 @@ class IndexPlan:
             some = sorted(random.Random(0).sample(windows, min(len(windows), _MOST_WINDOWS)))
             codes = [coder.encode(hops)[0] for hops in data.summaries(coder, some)]
         return IndexCoder.fit(coder, codes)
-
-
-class _Unheard(Progress):
-    def fault(self, *messages: str) -> None:
-        """Say nothing, because scoring the file will report the same fault."""
 
 
 def _excerpts(files: list[Path], recipe: ChannelRecipe) -> list[Item]:

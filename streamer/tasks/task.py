@@ -11,7 +11,7 @@ from streamer.analysis.recipe import Recipe
 from streamer.datasets.items import Item, load_items
 from streamer.datasets.splits import Split, held_out_splits
 from streamer.jobs.job import Job
-from streamer.labels import UNKNOWN, label_key
+from streamer.labels import BACKGROUND, UNKNOWN, label_key
 from streamer.learn.report import Verdict
 from streamer.tasks.judging import judge_item, judge_items
 from streamer.video.hops import Crop
@@ -35,6 +35,7 @@ class Options:
     cropped: bool | None = None
     crop: Crop | None = None
     untrimmed: bool = False
+    background: Path | None = None
 
 
 class Study(ABC, Generic[L]):
@@ -76,7 +77,9 @@ class Task(ABC, Generic[R, L]):
     labeller_type: ClassVar[type[Labeller]]
     least_classes: ClassVar[int] = 2
     takes: ClassVar[frozenset[str]] = frozenset({"crop"})
-    """Which of `codebook`, `backbone`, `finetune`, `cropped` and `crop` mean something to it."""
+    """Which of `codebook`, `backbone`, `finetune`, `cropped`, `crop` and `background` it has a use for."""
+    can_learn_places: ClassVar[bool] = False
+    """Whether it could tell classes by their surroundings, so that whole views must be held out."""
 
     def __init__(self, recipe: R, options: Options, lender: L | None = None) -> None:
         self.recipe, self.options, self.lender = recipe, options, lender
@@ -103,6 +106,17 @@ class Task(ABC, Generic[R, L]):
         """List what the user has given to learn from, or to test on."""
         return load_items(data, self.labeller_type.suffixes, self.options.untrimmed)
 
+    def examples(self, items: list[Item]) -> list[Item]:
+        """Give the stretches to learn from. A brief event in untrimmed footage is widened.
+
+        Live windows will show such an event with what came before and after it, so the windows
+        that teach it must too. Each of them still holds most of the event.
+        """
+        if not self.options.untrimmed:
+            return items
+        least = self.recipe.window + self.recipe.hop
+        return [item if item.label == BACKGROUND else _widened(item, least) for item in items]
+
     @abstractmethod
     def study(self, items: list[Item], job: Job) -> Study[L]:
         """Read the items on the job's workers, reporting to its progress those that are unreadable."""
@@ -115,3 +129,10 @@ class Task(ABC, Generic[R, L]):
         """Give the right answer for an item with this label. For an untaught class it is `unknown`."""
         taught = (name for name in labeller.classes if label_key(name) == label_key(label))
         return next(taught, UNKNOWN)
+
+
+def _widened(item: Item, seconds: float) -> Item:
+    if item.end - item.start >= seconds:
+        return item
+    start = max((item.start + item.end - seconds) / 2, 0)
+    return item._replace(start=start, end=start + seconds)

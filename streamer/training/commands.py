@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from streamer.errors import StreamerError
 from streamer.jobs.job import Resources, open_job
 from streamer.jobs.progress import Progress
-from streamer.learn.report import Verdict
 from streamer.tasks.model import Model, check_destination
 from streamer.tasks.task import Options
 from streamer.training.planning import plan_test, plan_training
-from streamer.training.validation import cross_validate, examine, fit_model
+from streamer.training.validation import Evaluation, cross_validate, examine, fit_model
 from streamer.video.crops import crop_option
 
 
@@ -29,6 +29,7 @@ def train(
     cropped: bool = False,
     crop: str | Sequence[float] | None = None,
     untrimmed: bool = False,
+    background: str | os.PathLike[str] | None = None,
     device: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -54,6 +55,7 @@ def train(
             cropped=cropped,
             crop=crop_option(crop),
             untrimmed=untrimmed,
+            background=Path(background).absolute() if background else None,
         )
         planned = plan_training(options)
         if destination:
@@ -69,15 +71,27 @@ def train(
 
 
 def evaluate(
-    data: Path, model: Model | None, options: Options, resources: Resources, progress: Progress
-) -> list[Verdict]:
-    """Test a finished model, or without one cross-validate the recipe that the options name."""
+    data: Path,
+    model: Model | None,
+    options: Options,
+    alerts: Sequence[str],
+    resources: Resources,
+    progress: Progress,
+) -> Evaluation:
+    """Test a finished model, or without one cross-validate the recipe that the options name.
+
+    For each of the labels in `alerts`, a default rule is tried too.
+    """
+    if alerts and options.finetune:
+        raise StreamerError("--alert learns again inside each fold, which --finetune cannot afford")
     with tempfile.TemporaryDirectory(prefix="streamer-") as scratch:
         options = replace(options, checkpoint=Path(scratch, "checkpoint"))
         task = plan_test(model, options) if model else plan_training(options)
         data = _reachable(data, resources)
         with open_job(resources, task.has_network, progress) as job:
-            return examine(data, model, task, job) if model else cross_validate(data, task, job)
+            if model:
+                return examine(data, model, task, job, alerts)
+            return cross_validate(data, task, job, alerts)
 
 
 def _reachable(data: Path, resources: Resources) -> Path:

@@ -8,7 +8,7 @@ from streamer.tasks.recipes import load_recipe
 from streamer.tasks.registry import DEFAULT_TASK, check_task, task_named
 from streamer.tasks.task import Options, Task
 
-_ONLY_FOR_SOME_TASKS = "codebook", "backbone", "finetune", "cropped", "crop"
+_ONLY_FOR_SOME_TASKS = "codebook", "backbone", "finetune", "cropped", "crop", "background"
 
 
 def plan_training(options: Options) -> Task[Any, Any]:
@@ -16,6 +16,8 @@ def plan_training(options: Options) -> Task[Any, Any]:
     name, lender = check_task(options.task), None
     if options.epochs is not None and not options.finetune:
         raise StreamerError("--epochs is for --finetune")
+    if options.background and options.finetune:
+        raise StreamerError("--background trains twice, which is too slow with --finetune")
     if options.codebook:
         if options.backbone or options.finetune:
             raise StreamerError(f"{options.codebook}: its codebooks fit only its own network")
@@ -32,7 +34,8 @@ def plan_training(options: Options) -> Task[Any, Any]:
 
 
 def plan_test(model: Model, options: Options) -> Task[Any, Any]:
-    if any([options.recipe, options.codebook, options.backbone, options.finetune, options.epochs]):
+    of_training = options.recipe, options.codebook, options.backbone, options.background
+    if any(of_training) or options.finetune or options.epochs is not None:
         raise StreamerError("--model is tested as it is: leave out the options of training")
     _check_same_task(model.path or model.name, model.task, check_task(options.task))
     return _task_taking(model.task, options)(model.labeller.recipe, options)

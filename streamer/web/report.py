@@ -1,6 +1,7 @@
 """`evaluate --report`: one HTML file that says how good a model is, and where it goes wrong."""
 
 import base64
+import math
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from streamer.datasets.reading import Reservoir, item_footage
 from streamer.errors import StreamerError
 from streamer.labels import UNKNOWN
 from streamer.learn.report import Report, Verdict
+from streamer.training.alert_trials import Trial
+from streamer.training.validation import Evaluation
 from streamer.userfiles import replacing
 from streamer.video.hops import Hop, View
 from streamer.video.writing import JpegWriter
@@ -21,14 +24,14 @@ _MISTAKES, _FRAMES, _BINS, _LARGEST_MATRIX = 12, 4, 10, 40
 _VIEW = View(240, 240, "picture", 2)
 
 
-def write_report(path: Path, title: str, verdicts: list[Verdict], is_held_out: bool) -> None:
+def write_report(path: Path, title: str, evaluation: Evaluation, is_held_out: bool) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("streamer.web", "."), autoescape=True
     )
     environment.filters["percent"] = lambda share, digits=1: (
         "–" if share is None else f"{share:.{digits}%}"
     )
-    report = Report.of(verdicts)
+    report, verdicts, alerts = evaluation
     classed = [each for each in verdicts if each.label != UNKNOWN]
     by_class = defaultdict(list)
     for verdict in classed:
@@ -49,6 +52,7 @@ def write_report(path: Path, title: str, verdicts: list[Verdict], is_held_out: b
                 *(name for row in rows for name, count in report.confusion[row].items() if count),
             }
         ),
+        alerts={label: (trial.figures, _alert_chart(trial)) for label, trial in alerts.items()},
         calibration=_calibration(classed),
         channels=_channels(classed),
         mistakes=_mistakes(verdicts),
@@ -57,9 +61,25 @@ def write_report(path: Path, title: str, verdicts: list[Verdict], is_held_out: b
         file.write(page.encode(errors="replace"))
 
 
+def _alert_chart(trial: Trial) -> dict[str, Any]:
+    """Place false alarms an hour across and the share of events caught up, in a square of 200."""
+    if not (trial.figures.events and trial.figures.hours):
+        return {}
+    every = [trial.figures, *trial.curve]
+    most = max(max(each.false_alarms_per_hour or 0 for each in every), 1)
+    digits = 10 ** math.floor(math.log10(most / 4))
+    step = next(size * digits for size in (1, 2, 5, 10) if 4 * size * digits >= most)
+    chosen, *points = (
+        (50 * (each.false_alarms_per_hour or 0) / step, 200 - 200 * each.caught / each.events)
+        for each in every
+    )
+    return {"chosen": chosen, "points": points, "step": step}
+
+
 def _calibration(verdicts: list[Verdict]) -> dict[str, Any]:
-    """Over windows, since those are what carry scores."""
-    scored = [each for each in verdicts if each.scores.size]
+    """Compare the scores of the windows that were given a label with how often they were right."""
+    scored = [each._replace(scores=each.scores[each.known]) for each in verdicts]
+    scored = [each for each in scored if each.scores.size]
     if not scored:
         return {}
     claimed = np.concatenate([each.scores.max(axis=1) for each in scored])

@@ -38,7 +38,8 @@ class SceneStudy(Study[SceneLabeller]):
 
 class SceneTask(Task[ChannelRecipe, SceneLabeller]):
     recipe_type, labeller_type = ChannelRecipe, SceneLabeller
-    takes = frozenset({"codebook", "backbone", "finetune", "crop"})
+    takes = frozenset({"codebook", "backbone", "finetune", "crop", "background"})
+    can_learn_places = True
 
     def __init__(
         self, recipe: ChannelRecipe, options: Options, lender: SceneLabeller | None = None
