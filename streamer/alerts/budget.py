@@ -52,7 +52,7 @@ class Budget:
     @property
     def _threshold(self) -> float:
         expected = self._per_day * min(self._now / _DAY, 1)
-        rank = expected * max(math.exp2(8 * self._credit / self._most_credit), 0.5)
+        rank = expected * max(math.exp2(8 * self._credit / self._most_credit), 0.125)
         if rank < 1 and self._credit < 0 and len(self._peaks) >= _COMMON:
             return math.inf  # rising scores break one record after another
         if rank < 1:  # too little has been seen for even one alert to be due

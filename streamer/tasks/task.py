@@ -112,7 +112,7 @@ class Task(ABC, Generic[R, L]):
         Live windows will show such an event with what came before and after it, so the windows
         that teach it must too. Each of them still holds most of the event.
         """
-        if not self.options.untrimmed:
+        if not (self.options.untrimmed and any(item.label == BACKGROUND for item in items)):
             return items
         least = self.recipe.window + self.recipe.hop
         return [item if item.label == BACKGROUND else _widened(item, least) for item in items]
