@@ -5,6 +5,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+
+import av
 
 from benchmarks.harness import (
     BARE_DECODE,
@@ -12,12 +15,14 @@ from benchmarks.harness import (
     DATA,
     ROOT,
     STREAMER,
+    best_time,
     header,
     model,
     row,
     run,
     street,
 )
+from streamer import Model
 
 
 def least_cpu(*commands):
@@ -62,6 +67,35 @@ def against_libraries():
         )
 
 
+_QUARTERS = "[0, 0, 0.5, 0.5]", "[0.5, 0, 0.5, 0.5]", "[0, 0.5, 0.5, 0.5]", "[0.5, 0.5, 0.5, 0.5]"
+
+
+def zones():
+    """CPU seconds of `score --jobs 1` on a minute of 1080p, whole and as four zones."""
+    video, trained = street("1920x1080", 60), model("ucf101-9")
+    tables = (f'{{ name = "{n}", crop = {crop} }}' for n, crop in enumerate(_QUARTERS))
+    (config := CACHE / "zones.toml").write_text(
+        f'models = "{trained}"\n[[cameras]]\nname = "a"\nurl = 0\nzones = [{", ".join(tables)}]'
+    )
+    command = *STREAMER, "score", video, "--jobs", 1
+    whole, four = least_cpu((*command, "--model", trained), (*command, "--config", config))
+    header("The whole picture", "Four zones", "Ratio")
+    row(f"{whole:.1f}", f"{four:.1f}", f"{four / whole:.2f}×")
+
+
+def own_frames():
+    """CPU of `Model.score` on RGB frames that are in memory, beside that on their file."""
+    trained = Model.load(model("ucf101-9"))
+    header("Footage", "The file, ms a second", "Its frames", "Ratio")
+    for size, seconds in ("1920x1080", 10), ("640x360", 60), ("176x144", 60):
+        video = street(size, seconds)
+        frames = [frame.to_ndarray(format="rgb24") for frame in av.open(video).decode(video=0)]
+        ways = partial(trained.score, video), partial(trained.score, frames, 25)
+        filed, pushed = (best_time(lambda way=way: list(way()), 2) for way in ways)
+        costs = (f"{1000 * cost / seconds:.1f}" for cost in (filed, pushed))
+        row(size, *costs, f"{pushed / filed:.2f}×")
+
+
 def _first_label(**environment):
     command = [*STREAMER, "score", street("640x360", 900), "--model", model("ucf101-9")]
     start = time.perf_counter()
@@ -89,4 +123,4 @@ def waiting():
     )
 
 
-PARTS = [against_decoding, against_libraries, waiting]
+PARTS = [against_decoding, against_libraries, zones, own_frames, waiting]

@@ -18,6 +18,6 @@ T = TypeVar("T")
 
 
 def batched(rows: Iterable[T], count: int = 32) -> Iterator[list[T]]:
-    """For judging many windows in one product, since reading the weights is most of its cost."""
+    """Gather rows into lists, so that a classifier reads its weights once for many windows."""
     remaining = iter(rows)
     return iter(lambda: list(islice(remaining, count)), [])

@@ -9,5 +9,5 @@ _pools = cache(ThreadpoolController)
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """For small products, on which more threads only spin. Cheap enough for every hop."""
+    """Limit BLAS to one thread, since more only spin on small products. This costs very little."""
     return _pools().limit(limits=1)  # type: ignore[no-any-return]

@@ -58,7 +58,7 @@ class Analyzer:
         self._last_hops: dict[float, int] = {}
 
     def can_use(self, hop: Hop) -> bool:
-        """False for a hop that was cut for other models, as happens just after a reload."""
+        """Whether the hop has what the models need. Just after a reload, it may not."""
         wanting = [each for each, _ in self._streams if each.labeller.recipe.hop == hop.length]
         return bool(wanting) and all(
             can_describe(hop.of_part(each.crop), each.labeller.recipe.views, each.labeller.network)
@@ -66,7 +66,7 @@ class Analyzer:
         )
 
     def continues_with(self, hop: Hop) -> bool:
-        """False where hops were dropped before this one. No window may span such a gap."""
+        """Whether no hop was dropped before this one. No window may span such a gap."""
         return self._last_hops.get(hop.length, hop.index - 1) == hop.index - 1
 
     @property

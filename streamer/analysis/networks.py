@@ -51,7 +51,7 @@ def blank_hop(length: float, views: set[View], network: Network | None) -> Hop:
 
 
 def can_describe(hop: Hop, views: set[View], network: Network | None) -> bool:
-    """False where the hop lacks a view, or its frames were discarded after another network ran."""
+    """Whether the hop has every view, and either the network's outputs or the frames to make them."""
     if not views <= {slab.view for slab in hop.slabs}:
         return False
     if network is None:

@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""The `doctor` command, which checks the install, a config, its models and its cameras."""
 
 import platform
 from collections.abc import Callable, Iterator

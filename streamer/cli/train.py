@@ -1,4 +1,4 @@
-"""`train` and `evaluate`."""
+"""The commands `train` and `evaluate`."""
 
 import logging
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""From a recipe's `[network]` to one self-contained ONNX graph."""
+"""Building one self-contained ONNX graph from a recipe's `[network]` table."""
 
 from pathlib import Path
 

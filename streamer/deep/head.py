@@ -17,7 +17,7 @@ def fixed_reduction(channels: int, features: int) -> Floats:
 
 
 def add_head(graph: Graph, feature_map: str, d: int, spec: NetworkSpec, output: str) -> str:
-    """From a map (batch, d, positions) to svec f(K + εI), of shape (batch, d(d + 1)/2)."""
+    """Add nodes that turn a map (batch, d, positions) into svec f(K + εI), a row for each frame."""
     identity = np.eye(d)
     if spec.matrix == "kernel":
         rows = graph.Div(

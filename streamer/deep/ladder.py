@@ -21,7 +21,7 @@ class Ladder(NamedTuple):
 
 
 def fit_ladder(least: float, most: float, power: float | None) -> Ladder:
-    """For eigenvalues from `least` to `most`, and λ^`power`, or log λ if that is None."""
+    """Approximate λ^`power`, or log λ if that is None, for eigenvalues from `least` to `most`."""
     scale = 1.5 * most
     eigenvalues = np.concatenate(
         [np.geomspace(least / 2, most, 2000), np.linspace(least / 2, most, 200)]

@@ -25,7 +25,7 @@ _NORM_EPSILON = 1e-5
 
 
 def mobilenet(weights_file: Path) -> onnx.ModelProto:
-    """From normalised frames to the last feature map, of 960 channels."""
+    """Build the graph that turns normalised frames into the last feature map, of 960 channels."""
     graph = Graph("backbone")
 
     def layer(value: str, convolution: str, norm: str, rectify: bool = True) -> str:

@@ -79,7 +79,7 @@ class Sender:
         self._socket.send(self._encode(message))
 
     def forward(self, message: Captured, vitals: Vitals) -> None:
-        """With the backlog full, a camera's hop is dropped and the coverage sees the gap. A file waits."""
+        """Send footage on. If the backlog is full, a file waits, and a camera's hop is dropped."""
         if not self._socket.poll(0, zmq.POLLOUT):
             if message.droppable:
                 return

@@ -59,7 +59,7 @@ class Hop(msgspec.Struct, frozen=True, array_like=True, tag=True):
 
     @classmethod
     def blank(cls, length: float, views: set[View]) -> Self:
-        """One frame of nothing."""
+        """Make a hop that holds one black frame in each view."""
         shapes = {view: (1, 3, view.height, view.width) for view in views}
         slabs = [
             Slab(view, np.zeros(shape, np.uint8), np.zeros(1)) for view, shape in shapes.items()

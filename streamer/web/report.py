@@ -118,7 +118,7 @@ def _channels(verdicts: list[Verdict]) -> list[tuple[Any, ...]]:
 
 
 def _mistakes(verdicts: list[Verdict]) -> list[dict[str, Any]]:
-    """The most confident first."""
+    """Describe the worst mistakes, beginning with the most confident."""
     wrong = [
         v
         for v in verdicts
