@@ -1,13 +1,15 @@
 """Alerts through the commands: in `score` and `watch`, measured by `evaluate`, and quietened by training."""
 
+import contextlib
 import csv
 import json
 import shutil
 
 import pytest
 from scipy import stats
-from support import json_lines, refusal, shared, streamer
+from support import RtspServer, json_lines, refusal, shared, streamer
 from test_alert_rules import window
+from watching import Watch
 
 from streamer import train
 from streamer.alerts.counting import Marked, alert_curve, count_alerts
@@ -51,6 +53,18 @@ def test_a_brief_event_is_one_alert_in_a_file_and_on_a_camera(model_file, shower
     assert "no model has the label hail" in refusal(
         "score", shower, "-m", model_file, "--alert", "hail"
     )
+
+
+def test_a_camera_that_stays_away_alerts_until_it_is_back(model_file, rain, tmp_path):
+    server, rule = RtspServer(tmp_path), 'alerts = [{ label = "offline", lasting = 1 }]'
+    with (
+        Watch(tmp_path, model_file, {"gate": server.url("cam")}, rule).started() as watch,
+        contextlib.closing(server),
+    ):
+        begun = watch.expect("gate", 0, kind="alert", reason="refused")
+        server.start().publish("cam", rain)
+        ended = watch.expect("gate", watch.events.index(begun) + 1, kind="alert")
+    assert (begun["end"], begun["id"]) == (None, ended["id"]) and ended["end"] >= ended["start"] + 1
 
 
 def test_counting_by_hand():
