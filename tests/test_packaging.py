@@ -2,12 +2,16 @@ import ast
 import os
 import subprocess
 import sys
+import tempfile
 import zipfile
+from pathlib import Path
 
+import av
+import pytest
 from support import ROOT
 
 LAYERS = """compiled geometry descriptors coding learn deep faces video events jobs datasets analysis tasks
-    alerts search training sinks batch live web cli""".split()
+    alerts search training history sinks batch live web cli""".split()
 
 
 def test_imports_run_one_way():
@@ -20,7 +24,14 @@ def test_imports_run_one_way():
                     assert LAYERS.index(layer) <= LAYERS.index(own), (path, layer)
 
 
-def test_the_demo_runs_from_a_wheel_with_nowhere_to_cache(tmp_path):
+@pytest.fixture
+def scratch():
+    """A temporary folder with a path that is short enough for sockets."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield folder
+
+
+def test_the_demo_runs_from_a_wheel_with_nowhere_to_cache(tmp_path, scratch):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
     subprocess.run(build, check=True, capture_output=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site := tmp_path / "site")
@@ -32,6 +43,7 @@ def test_the_demo_runs_from_a_wheel_with_nowhere_to_cache(tmp_path):
         "PYTHONPATH": str(site),
         "HOME": str(home),
         "XDG_CACHE_HOME": str(home),
+        "TMPDIR": scratch,
     }
     environment.pop("NUMBA_CACHE_DIR", None)
     program = "import streamer.cli as cli; print(cli.__file__); cli.main()"
@@ -48,3 +60,7 @@ def test_the_demo_runs_from_a_wheel_with_nowhere_to_cache(tmp_path):
     labels = [line.split()[3] for line in done.stdout.splitlines() if " scene " in line]
     assert "pose 1" in done.stdout
     assert (labels[0], labels[5], labels[9], labels[-1]) == ("rain", "snow", "traffic", "unknown")
+    (clip,) = Path(scratch).rglob("*.mp4")
+    assert "ALERT    snow" in done.stdout and f"clip     {clip}" in done.stdout
+    with av.open(clip) as video:
+        assert max(frame.time for frame in video.decode(video=0)) > 10

@@ -1,11 +1,12 @@
 """Joining the stretches of one file into its events, so that no cut shows in them."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 from streamer.alerts.alerter import Alerter
 from streamer.batch.stretches import Outcome
 from streamer.events.segments import Smoother
-from streamer.events.types import Event, Numbering, Window
+from streamer.events.types import Event, Numbering, Segment, Window
 
 
 class TrackJoiner:
@@ -36,10 +37,19 @@ class TrackJoiner:
 class Merger:
     """Takes a file's outcomes in order, and gives its numbered events.
 
-    With `segments`, finished segments take the place of the windows.
+    With `segments`, finished segments take the place of the windows. `record` is shown both
+    kinds either way, and gives back the event to be passed on.
     """
 
-    def __init__(self, source: str, run: str, segments: bool, alerter: Alerter) -> None:
+    def __init__(
+        self,
+        source: str,
+        run: str,
+        segments: bool,
+        alerter: Alerter,
+        record: Callable[[Event], Event] | None = None,
+    ) -> None:
+        self._record = record
         self._source, self._segments, self._alerter = source, segments, alerter
         self._joiner, self._smoother, self._numbering = TrackJoiner(), Smoother(), Numbering(run)
 
@@ -47,14 +57,20 @@ class Merger:
         self._joiner.join(outcome)
         events: list[Event] = []
         for event in outcome.events:
-            if self._segments:
-                events += [each for each in self._smoother.follow(event) if each.end is not None]
-            if not (self._segments and isinstance(event, Window)):
-                events.append(event)
-            events += self._alerter.follow(event)
-        return list(map(self._numbering.stamp, events))
+            if self._segments or self._record:
+                events += _finished(self._smoother.follow(event))
+            events += [event, *self._alerter.follow(event)]
+        return self._passed_on(events)
 
     def close(self) -> list[Event]:
-        segments = [each for each in self._smoother.close(self._source) if each.end is not None]
-        events: list[Event] = [*segments, *self._alerter.finish()]
-        return list(map(self._numbering.stamp, events))
+        segments = _finished(self._smoother.close(self._source))
+        return self._passed_on([*segments, *self._alerter.finish()])
+
+    def _passed_on(self, events: Iterable[Event]) -> list[Event]:
+        unwanted = Window if self._segments else Segment
+        events = map(self._record, events) if self._record else events
+        return [self._numbering.stamp(each) for each in events if not isinstance(each, unwanted)]
+
+
+def _finished(segments: Iterable[Segment]) -> list[Segment]:
+    return [each for each in segments if each.end is not None]

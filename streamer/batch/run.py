@@ -16,6 +16,7 @@ from streamer.container import fingerprint
 from streamer.datasets.reading import damage_message
 from streamer.errors import InputError
 from streamer.events.types import Event, Status, Window
+from streamer.history.recordings import RecordingHistory
 from streamer.jobs.job import Job
 from streamer.search.store import IndexStore
 from streamer.sinks.sink import Sink
@@ -46,6 +47,7 @@ class ScoringRun:
     segments: bool
     store: IndexStore | None
     alerter: Alerter
+    history: RecordingHistory | None
 
     def do(self, works: list[Work]) -> None:
         sizes = [int(work.recording.stamp.partition(":")[0] or 0) for work in works]
@@ -97,7 +99,10 @@ class ScoringRun:
     def _finish(self, work: Work, outcomes: Iterator[Outcome]) -> None:
         """Make what the file lacks. It is recorded as done only after all of that is done."""
         path, source, stamp, _ = work.recording
-        merger = Merger(source, self.checkpoints.run, self.segments, self.alerter)
+        if history := self.history if work.needs_rows else None:
+            history.begin(path, self.scorer.is_video(path))
+        record = history.take if history else None
+        merger = Merger(source, self.checkpoints.run, self.segments, self.alerter, record)
         faults: dict[str, None] = {}
         records, windows, recorded = bytearray(), list[Window](), None
         for outcome in outcomes:
@@ -112,6 +117,8 @@ class ScoringRun:
         self._send(work, merger.close())
         if work.needs_rows or not self.scorer.assignments:
             self.job.progress.fault(*faults)
+        if history:
+            history.finish(source)
         if self.store and work.needs_index:
             self.store.put(path, stamp, recorded, bytes(records))
         if work.copy:

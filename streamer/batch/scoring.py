@@ -18,6 +18,8 @@ from streamer.batch.run import ScoringRun, Work
 from streamer.batch.stretches import Recording, Scorer
 from streamer.errors import StreamerError
 from streamer.events.writers import CsvFormat
+from streamer.history.recordings import open_for_recordings
+from streamer.history.retention import HistorySettings
 from streamer.jobs.job import Resources, open_job
 from streamer.jobs.progress import Progress
 from streamer.search.index import IndexPlan
@@ -39,6 +41,9 @@ class ScoreOptions:
     index: Path | None = None
     recipe: str | None = None
     alerts: Sequence[Binding] = ()
+    history: HistorySettings | None = None
+    camera: str | None = None
+    """The camera that made the recordings, under whose name the history keeps them."""
 
     def __post_init__(self) -> None:
         if self.every is not None and (self.every <= 0 or self.segments or self.index):
@@ -47,6 +52,8 @@ class ScoreOptions:
             )
         if self.every and self.alerts:
             raise StreamerError("--every skips footage, so it would miss what alerts look for")
+        if self.every and self.history:
+            raise StreamerError("--every skips footage, so it cannot fill a history")
         if self.recipe and not self.index:
             raise StreamerError("--recipe is for a new --index; a model brings its own")
 
@@ -99,8 +106,12 @@ def score_files(
             if needs_rows or needs_index or copy:
                 works.append(Work(recording, needs_rows, needs_index, copy))
         log_thresholds(options.alerts)
-        alerter = Alerter(options.alerts)
-        ScoringRun(scorer, job, sinks, checkpoints, options.segments, store, alerter).do(works)
+        alerter, rules = Alerter(options.alerts), {each.rule.title for each in options.alerts}
+        history = options.history and stack.enter_context(
+            open_for_recordings(options.history, options.camera, rules)
+        )
+        run = ScoringRun(scorer, job, sinks, checkpoints, options.segments, store, alerter, history)
+        run.do(works)
 
 
 def _files_and_copies(
@@ -109,6 +120,9 @@ def _files_and_copies(
     kinds = [each.labeller.suffixes for each in assignments] or [MEDIA_SUFFIXES]
     files = find_files(paths, frozenset().union(*kinds), progress)
     files = without_outputs(files, paths, [options.output] if options.output else [])
+    if options.history:  # its clips may lie inside a folder of recordings
+        kept = options.history.path.resolve()
+        files = [path for path in files if path in paths or kept not in path.resolve().parents]
     if not options.annotate:
         return files, {}
     if not video_readers(assignments):
@@ -135,6 +149,7 @@ def _settings(
         ],
         "crops or zones": parts if any(map(any, parts)) else None,
         "alerts": [(replace(e.rule, webhook=None), e.thresholds) for e in options.alerts] or None,
+        "history": options.history and [os.fsencode(options.history.path), options.camera],
     }
 
 
@@ -143,4 +158,5 @@ def _table(assignments: Sequence[Assignment], options: ScoreOptions) -> CsvForma
     extra = ["zone"] * any(each.zone for each in assignments)
     extra += [name for each in assignments for name in each.labeller.extra_fields]
     extra += ["id", "rule"] * bool(options.alerts)
+    extra += ["clip", "picture"] * bool(options.alerts and options.history)
     return CsvFormat(classes, extra)

@@ -13,7 +13,7 @@ from typing import Any
 
 import typer
 
-from streamer.cli import demo, doctor, gallery, score, train, watch
+from streamer.cli import demo, doctor, gallery, history, score, train, watch
 from streamer.cli.options import DEFAULT_WEB
 from streamer.errors import InputError, StreamerError
 from streamer.events.writers import printable
@@ -41,6 +41,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(gallery.app, name="faces")
+app.add_typer(history.app, name="history")
 
 
 class _ErrorFile(io.FileIO):

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _CLIPS_PER_CLASS = 6
 _SHOW = [("rain", 4.0), ("snow", 4.0), ("traffic", 4.0), ("test card", 4.0)]
+_ALERT = "snow"
 _WEB_SCENES = {
     "High Street": [("traffic", 14.0), ("rain", 9.0), ("traffic", 7.0)],
     "Market Square": [("snow", 8.0), ("test card", 6.0), ("snow", 9.0), ("rain", 7.0)],
@@ -34,8 +35,10 @@ def demo(web: Web = None) -> None:
         if web:
             _show_dashboard(folder, web)
         else:
-            _show_labels(folder)
+            history = Path(tempfile.mkdtemp(prefix="streamer-demo-history-"))  # it is to stay
+            _show_labels(folder, history)
             _show_faces(folder / "face.mp4")
+            _show_alerts(history)
     _say("\nNext, with a subfolder of clips for each class: streamer train FOLDER -o my.model")
 
 
@@ -54,7 +57,8 @@ def _train(folder: Path) -> None:
     print_report(model.held_out, "Held-out accuracy")
 
 
-def _show_labels(folder: Path) -> None:
+def _show_labels(folder: Path, history: Path) -> None:
+    from streamer.alerts.rules import Rule
     from streamer.cli import footage
     from streamer.events.subscriber import subscribe
     from streamer.events.types import Status
@@ -70,6 +74,8 @@ def _show_labels(folder: Path) -> None:
         cameras=(CameraConfig("demo", str(show)),),
         models=str(folder / "demo.model"),
         publish="tcp://127.0.0.1:*",
+        history=str(history),
+        alerts=(Rule(label=_ALERT),),
     )
     with (
         Watcher(config, load_cameras(config, _runtime())) as watcher,
@@ -101,6 +107,16 @@ def _show_faces(clip: Path) -> None:
     footage.write_frames(clip, footage.portrait_frames(seconds=4))
     for event in analyze_file([Model.load("pose").assigned()], clip, "portrait", _runtime()):
         _say("   " + table_line(event).decode().rstrip())
+
+
+def _show_alerts(folder: Path) -> None:
+    from streamer.history.queries import open_history
+
+    _say(f"\n5. That camera also had `--alert {_ALERT} --history FOLDER`. Open what it saved:")
+    with open_history(folder) as history:
+        for alert in (each.event for each in history.alerts()):
+            _say(f"   ALERT    {alert.rule}, from {alert.start:g} s to {alert.end:g} s")
+            _say(f"   picture  {alert.picture}\n   clip     {alert.clip}")
 
 
 def _show_dashboard(folder: Path, address: str) -> None:

@@ -58,6 +58,13 @@ CropOption = Annotated[
     ),
 ]
 
+HistoryOption = Annotated[
+    str | None,
+    typer.Option(
+        "--history", metavar="FOLDER", help="Keep labels and alerts here, with pictures and clips."
+    ),
+]
+
 Alerts = Annotated[
     list[str] | None,
     typer.Option(

@@ -7,13 +7,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamer.cli.options import Alerts, ConfigFile, CropOption, Device, Jobs, Models, Scheduler
+from streamer.cli.options import (
+    Alerts,
+    ConfigFile,
+    CropOption,
+    Device,
+    HistoryOption,
+    Jobs,
+    Models,
+    Scheduler,
+)
 from streamer.errors import StreamerError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from streamer.alerts.binding import Binding
+    from streamer.live.config import Config
     from streamer.tasks.model import Part
 
 
@@ -32,6 +42,7 @@ def score(
             metavar="NAME", help="Use this camera's models, zones and alerts from the config."
         ),
     ] = None,
+    history: HistoryOption = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -71,16 +82,41 @@ def score(
     """Label files and folders."""
     from streamer.batch.scoring import ScoreOptions, score_files
     from streamer.cli.display import Bars, stdout_format
+    from streamer.history.retention import HistorySettings
     from streamer.jobs.job import Resources
     from streamer.sinks.stream import StreamSink
 
     interval = _seconds("--every", every)
-    parts, rules = _setup(model or [], alert or [], crop, config, camera)
+    if config or camera:
+        if not config or model or crop:
+            raise StreamerError(
+                "--camera takes its models and crops from --config, and nowhere else"
+            )
+        from streamer.live.cameras import setup_of_camera
+
+        settings = _read(config, alert or [], history)
+        parts, rules = setup_of_camera(settings, camera)
+        kept, camera = settings.history_settings, camera or settings.cameras[0].name
+    else:
+        parts, rules = _setup(model or [], alert or [], crop)
+        kept = HistorySettings(Path(history)) if history else None
+    if interval and not history:
+        kept = None  # a glance at a camera's recordings is no part of its history
     options = ScoreOptions(
-        output, overwrite, segments, interval, recorded, annotate, index, recipe, rules
+        output,
+        overwrite,
+        segments,
+        interval,
+        recorded,
+        annotate,
+        index,
+        recipe,
+        rules,
+        kept,
+        camera,
     )
     assignments = [part.assignment for part in parts]
-    if not assignments and (not index or output or annotate or crop or alert):
+    if not assignments and (not index or output or annotate or crop or alert or history):
         raise StreamerError("Name a model with --model; `streamer train` makes one")
     progress = Bars(hidden=bool(assignments) and not output and sys.stdout.isatty())
     sinks = [] if output else [StreamSink(sys.stdout.buffer, stdout_format())]
@@ -89,29 +125,29 @@ def score(
 
 
 def _setup(
-    names: list[str], labels: list[str], crop: str | None, config: Path | None, camera: str | None
+    names: list[str], labels: list[str], crop: str | None
 ) -> tuple["Sequence[Part]", list["Binding"]]:
-    """Give the models and the rules, from the options or from a camera of a config."""
-    from msgspec.structs import replace
-
+    """Give the models and the rules that the options ask for."""
     from streamer.alerts.binding import bind_rules
     from streamer.alerts.rules import with_default_rules
     from streamer.tasks.model import Model, Part
     from streamer.video.crops import crop_option
 
-    if not (config or camera):
-        models = {model.id: model for model in map(Model.load, names)}
-        parts = [Part(model, None, crop_option(crop)) for model in models.values()]
-        return parts, bind_rules(with_default_rules([], labels), {"": parts})[""] if parts else []
-    if not config or names or crop:
-        raise StreamerError("--camera takes its models and crops from --config, and nowhere else")
-    from streamer.live.cameras import setup_of_camera
+    models = {model.id: model for model in map(Model.load, names)}
+    parts = [Part(model, None, crop_option(crop)) for model in models.values()]
+    return parts, bind_rules(with_default_rules([], labels), {"": parts})[""] if parts else []
+
+
+def _read(path: Path, labels: list[str], history: str | None) -> "Config":
+    """Read a config, and add to it what the options ask for."""
+    from msgspec.structs import replace
+
+    from streamer.alerts.rules import with_default_rules
     from streamer.live.config import read_config
 
-    settings = read_config(config, with_addresses=False)
-    return setup_of_camera(
-        replace(settings, alerts=with_default_rules(settings.alerts, labels)), camera
-    )
+    config = read_config(path, with_addresses=False)
+    rules = with_default_rules(config.alerts, labels)
+    return replace(config, alerts=rules, history=history or config.history)
 
 
 def _seconds(option: str, text: str | None) -> float | None:

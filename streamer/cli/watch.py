@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamer.cli.options import Alerts, ConfigFile, CropOption, Device, Models, Web
+from streamer.cli.options import Alerts, ConfigFile, CropOption, Device, HistoryOption, Models, Web
 from streamer.errors import StreamerError
 from streamer.tasks.registry import check_task
 
@@ -44,6 +44,7 @@ def watch(
         str | None,
         typer.Option(metavar="FOLDER", help="Keep every event, for `subscribe --since`."),
     ] = None,
+    history: HistoryOption = None,
     keys: Keys = None,
     insecure: Annotated[
         bool, typer.Option("--insecure", help="Allow other machines in without keys.")
@@ -80,6 +81,7 @@ def watch(
             "models": tuple(model or ()),
             "publish": publish,
             "journal": journal,
+            "history": history,
             "keys": keys,
             "insecure": insecure,
             "web": web,
@@ -141,7 +143,7 @@ def subscribe(
     from streamer.events import subscriber
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    moment = _moment(since) if since else None
+    moment = parse_since(since) if since else None
     events = subscriber.subscribe(
         *endpoints or (), source=source, task=check_task(task), since=moment, keys=keys
     )
@@ -150,7 +152,7 @@ def subscribe(
             print_event(event)
 
 
-def _moment(text: str) -> datetime:
+def parse_since(text: str) -> datetime:
     from streamer.tables import parse_seconds
 
     try:

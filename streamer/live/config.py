@@ -14,7 +14,9 @@ from msgspec.structs import force_setattr, replace
 from streamer.alerts.rules import Rule
 from streamer.errors import StreamerError
 from streamer.events.types import DEFAULT_ENDPOINT
+from streamer.history.retention import HistorySettings
 from streamer.sinks.mqtt import MqttConfig, parse_broker
+from streamer.sinks.webhooks import parse_webhook
 from streamer.userfiles import read_toml
 from streamer.video.addresses import Address
 from streamer.video.certificates import check_certificate_file
@@ -79,6 +81,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     insecure: bool = False
     journal: _Text | None = None
     journal_megabytes: Annotated[int, msgspec.Meta(ge=1)] = 1024
+    history: _Text | None = None
+    history_megabytes: Annotated[int, msgspec.Meta(ge=4, le=1 << 40)] | None = None
+    history_days: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
     web: _Text | None = None
     training_folder: _Text | None = None
     state: _Text | None = None
@@ -89,6 +94,11 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def __post_init__(self) -> None:
         _check_names("cameras", [camera.name for camera in self.cameras])
         _check_names("alerts", [rule.title for rule in self.alerts])
+
+    @property
+    def history_settings(self) -> HistorySettings | None:
+        limits = self.history_megabytes, self.history_days
+        return HistorySettings(Path(self.history), *limits) if self.history else None
 
     def models_of(self, camera: CameraConfig, zone: ZoneConfig | None = None) -> tuple[str, ...]:
         """A zone that names no models takes its camera's, and such a camera takes the file's."""
@@ -157,6 +167,13 @@ def read_config(path: Path, with_addresses: bool = True) -> Config:
                 certificate=certificate,
             )
 
+    def with_webhook(rule: Rule) -> Rule:
+        if not (rule.webhook and with_addresses):
+            return rule
+        with _naming(f"{path}: alert {rule.title}"):
+            parse_webhook(url := _with_variables(rule.webhook))
+        return replace(rule, webhook=url)
+
     with _naming(f"{path}: mqtt"):
         if (mqtt := config.mqtt) and with_addresses:
             mqtt = replace(mqtt, url=_with_variables(mqtt.url))
@@ -170,6 +187,8 @@ def read_config(path: Path, with_addresses: bool = True) -> Config:
         mqtt=mqtt,
         keys=config.keys and beside(config.keys),
         journal=config.journal and beside(config.journal),
+        history=config.history and beside(config.history),
+        alerts=tuple(map(with_webhook, config.alerts)),
     )
 
 

@@ -8,15 +8,16 @@ import av
 import msgspec
 import zmq
 
-from streamer.errors import StreamerError
+from streamer.errors import InputError, StreamerError
 from streamer.video.addresses import Address
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
 from streamer.video.hops import Crop, View
-from streamer.video.recent import Recent
+from streamer.video.recent import Recent, Run
 from streamer.video.writing import JpegWriter, write_video
 
 _PREVIEW, _CLIP = View(400, 400, "picture", 1), View(1280, 1280, "picture", 1)
+_PATIENCE = 4.0
 
 
 class Request(msgspec.Struct):
@@ -26,11 +27,26 @@ class Request(msgspec.Struct):
     destination: str | None = None
     is_whole: bool = False
     """Whether the saved clip is to show the whole frame, and not only the camera's crop."""
+    wants_packets: bool = False
+    """Whether it asks instead for the span as the camera sent it."""
 
 
 class Reply(msgspec.Struct):
     picture: bytes = b""
     refusal: str = ""
+    runs: list[Run] = []
+
+
+def fetch_runs(endpoint: str, start: float, end: float) -> list[Run]:
+    """Ask a capture process for the packets between two media times, and wait for them."""
+    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.REQ)
+    with socket:
+        socket.set(zmq.LINGER, 0)
+        socket.connect(endpoint)
+        socket.send(msgspec.msgpack.encode(Request((start, end), wants_packets=True)))
+        if not socket.poll(int(1000 * _PATIENCE)):
+            raise InputError("the camera's process does not answer")
+        return msgspec.msgpack.decode(socket.recv(copy=False).buffer, type=Reply).runs
 
 
 class PreviewServer:
@@ -57,6 +73,8 @@ class PreviewServer:
             socket.close(linger=0)
 
     def _answer(self, request: Request) -> Reply:
+        if request.span and request.wants_packets:
+            return Reply(runs=self._recent.runs(*request.span) if self._recent else [])
         if request.span and request.destination:
             view = _CLIP.of_part(None if request.is_whole else self._crop)
             pictures = (

@@ -1,4 +1,4 @@
-"""Each camera's smoothed labels as retained MQTT state, announced to Home Assistant."""
+"""Each camera's smoothed labels and alerts as retained MQTT state, announced to Home Assistant."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import logging
 import re
 import threading
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -13,12 +14,14 @@ from urllib.parse import quote, unquote
 import msgspec
 
 from streamer.errors import StreamerError
-from streamer.events.types import Event, Segment, Status
+from streamer.events.types import Alert, Event, Segment, Status, encode
 from streamer.video.addresses import Url, parse_url
 
 log = logging.getLogger(__name__)
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
+_MOST_QUEUED = 10_000
+_NO_ALERT = json.dumps({"state": "OFF"})
 _HANDOVER = 0.25
 """Seconds for which an ended segment stays on show, so that no `none` comes before the next."""
 
@@ -64,15 +67,17 @@ def _at_rest(payload: bytes) -> str | None:
     """What replaces a payload that an earlier run left behind; None if it needs no replacing."""
     if payload.startswith(b'{"label": '):
         return _labels_payload([])
+    if payload.startswith(b'{"state": "ON"'):
+        return _NO_ALERT
     return {b"online": "offline", b"frozen": "none"}.get(payload)
 
 
 class MqttBridge:
     """The sink that keeps the state of each camera on a broker.
 
-    Only the latest state is kept, so a dead broker costs neither time nor memory. On connecting,
-    it reads what the broker has retained under its prefix, resets whatever an earlier run left
-    there, and only then declares itself online.
+    Only the latest state is kept, so a dead broker costs no time. Alerts alone wait for it to
+    return. On connecting, it reads what the broker has retained under its prefix, resets whatever
+    an earlier run left there, and only then declares itself online.
     """
 
     def __init__(self, config: MqttConfig) -> None:
@@ -89,11 +94,14 @@ class MqttBridge:
         self._last_request: int | None = None
         self._is_ready = False
         self._open: defaultdict[_Sensor, dict[object, str]] = defaultdict(dict)
+        self._alerts: defaultdict[str, dict[str, Alert]] = defaultdict(dict)
+        """The open alerts of each rule's topic, by their ids."""
         self._complaint = ""
         self._lock = threading.RLock()
         self._client = client.Client(enums.CallbackAPIVersion.VERSION2)
         self._client.will_set(self._availability, "offline", qos=1, retain=True)
         self._client.reconnect_delay_set(1, 5)
+        self._client.max_queued_messages_set(_MOST_QUEUED)
         self._client.on_connect, self._client.on_connect_fail = self._connected, self._failed
         self._client.on_message, self._client.on_subscribe = self._received, self._subscribed
         if url.scheme == "mqtts":
@@ -159,6 +167,36 @@ class MqttBridge:
                 self._show_health(event)
             elif isinstance(event, Segment):
                 self._follow(event)
+            elif isinstance(event, Alert):
+                self._show_alert(event)
+
+    def add_rules(self, source: str, rules: list[str]) -> None:
+        """Give each of a camera's rules its entity, before it has raised anything."""
+        with self._lock:
+            for rule in rules:
+                topic = self._topic(source, "alerts", rule, "state")
+                details = {
+                    "name": rule,
+                    "state_topic": topic,
+                    "json_attributes_topic": topic,
+                    "value_template": "{{ value_json.state }}",
+                    # Not the camera's too, since a rule may be about the camera being offline.
+                    "availability": [{"topic": self._availability}],
+                }
+                self._announce_entity("binary_sensor", source, f"alert_{_digest(rule)}", details)
+                self._retain(topic, self._retained.get(topic, _NO_ALERT))
+
+    def _show_alert(self, alert: Alert) -> None:
+        topic = self._topic(alert.source, "alerts", alert.rule)
+        open_alerts = self._alerts[topic]
+        if alert.end is None:
+            open_alerts[alert.id] = alert
+        else:
+            open_alerts.pop(alert.id, None)
+        shown = next(reversed(open_alerts.values()), alert)
+        state = {"state": "ON" if open_alerts else "OFF", **shown.to_dict()}
+        self._retain(f"{topic}/state", json.dumps(state))
+        self._client.publish(f"{topic}/events", encode(alert), qos=1)
 
     def _topic(self, *levels: str) -> str:
         return "/".join([self._config.prefix, *(quote(each, safe="") for each in levels if each)])
@@ -192,18 +230,14 @@ class MqttBridge:
 
     def _announce(self, sensor: _Sensor, has_labels: bool) -> None:
         """Tell Home Assistant of a sensor, as an entity of its camera."""
-        if not self._config.discovery:
-            return
         source, zone, task = sensor
-        device = f"streamer_{_digest(self._topic(source))}"
         entity = f"{task}_{_digest(zone)}" if zone else task  # an id holds only plain characters
         labels = {
             "json_attributes_topic": self._topic(*sensor),
             "value_template": "{{ value_json.label[:255] }}",
         }
-        description = {
+        details = {
             "name": f"{zone} {task}" if zone else task,
-            "unique_id": f"{device}_{entity}",
             "state_topic": self._topic(*sensor),
             **(labels if has_labels else {}),
             "availability": [
@@ -211,9 +245,21 @@ class MqttBridge:
                 {"topic": self._topic(source, "availability")},
             ],
             "availability_mode": "all",
+        }
+        self._announce_entity("sensor", source, entity, details)
+
+    def _announce_entity(
+        self, component: str, source: str, entity: str, details: Mapping[str, object]
+    ) -> None:
+        if not self._config.discovery:
+            return
+        device = f"streamer_{_digest(self._topic(source))}"
+        description = {
+            **details,
+            "unique_id": f"{device}_{entity}",
             "device": {"identifiers": [device], "name": source, "manufacturer": "streamer"},
         }
-        topic = f"{self._config.discovery}/sensor/{device}/{entity}/config"
+        topic = f"{self._config.discovery}/{component}/{device}/{entity}/config"
         self._retain(topic, json.dumps(description))
 
     def _retain(self, topic: str, payload: str) -> None:

@@ -20,7 +20,7 @@ from streamer.video.freezes import FROZEN
 from streamer.video.hops import Break, Notice
 from streamer.video.live_timeline import LiveTimeline
 from streamer.video.pace import LATE, Pace
-from streamer.video.recent import Recent
+from streamer.video.recent import Coding, Recent
 
 _FIRST_RETRY, _LONGEST_RETRY = 0.25, 3.0
 _WEBCAM_START = 25.0
@@ -73,6 +73,7 @@ class _Camera:
         self._address, self._vitals, self._stagger = address, vitals, stagger
         self._timeline, self._pace = LiveTimeline(self._clock), Pace()
         self._recent = recent
+        self._coding: Coding | None = None
         self._connection = Connection(address, vitals) if address.url else None
         self._unplaced: deque[Packet] = deque(maxlen=16)
         self._timeline.end = vitals.reached or -stagger
@@ -172,22 +173,19 @@ class _Camera:
             if self._pace.lag > LATE:
                 self._vitals.behind = time.monotonic()
             yield packet
-            if self._recent and packet.pts is not None:
+            if self._recent and packet.size and packet.pts is not None:
                 self._remember(stream, packet, tick)
 
     def _remember(self, stream: VideoStream, packet: Packet, tick: float) -> None:
         """A packet's media time is known only once the decoder has given its first frame."""
         self._unplaced.append(packet)
-        codec, origin = stream.codec_context, self._timeline.origin
+        origin = self._timeline.origin
         while self._recent and origin is not None and self._unplaced:
             each = self._unplaced.popleft()
-            self._recent.add(
-                codec.name,
-                codec.extradata,
-                bytes(each),
-                (each.pts or 0) * tick - origin,
-                each.is_keyframe,
-            )
+            if each.is_keyframe or self._coding is None:
+                self._coding = Coding.of(stream.codec_context)
+            shown = (each.pts or 0) * tick - origin
+            self._recent.add(self._coding, bytes(each), shown, each.is_keyframe)
 
     def _webcam(self) -> Iterator[Frame | Break]:
         import cv2  # 50 MB that a network camera's process does without
@@ -205,12 +203,8 @@ class _Camera:
                 picture.key_frame = True
                 yield from self._timeline.place(picture, time.monotonic(), 1, 1 / 30)
                 if self._recent:
-                    self._recent.add(
-                        "mjpeg",
-                        None,
-                        cv2.imencode(".jpg", shot[1])[1].tobytes(),
-                        self._timeline.end,
-                        True,
-                    )
+                    coding = Coding("mjpeg", "mjpeg", None, picture.width, picture.height)
+                    jpeg = cv2.imencode(".jpg", shot[1])[1].tobytes()
+                    self._recent.add(coding, jpeg, self._timeline.end, True)
         finally:
             device.release()

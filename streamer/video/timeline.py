@@ -11,7 +11,7 @@ from streamer.video.hops import Break
 LONGEST_GAP = 2.0
 """Frames further apart than this, in seconds, are separate stretches of footage."""
 
-_LONGEST_STUTTER = 0.5
+LONGEST_STUTTER = 0.5
 """A step back of up to this long is a badly stamped frame, not a new recording."""
 
 
@@ -56,7 +56,7 @@ class Timeline:
             (self.origin or 0) + self._time + period * running if ticks is None else ticks * tick
         )
         step = stamp - self.origin - self._time if self.origin is not None else 0
-        jumped = running and not -_LONGEST_STUTTER <= step <= LONGEST_GAP
+        jumped = running and not -LONGEST_STUTTER <= step <= LONGEST_GAP
         if self.origin is None or (jumped and not self._is_trusted(step)):
             self.origin = stamp - self._resumed_time()
         size = picture.width, picture.height

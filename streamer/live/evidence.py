@@ -1,0 +1,115 @@
+"""Saving the clips of live alerts, which must wait for the footage that follows them."""
+
+import copy
+import logging
+import math
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from streamer.errors import InputError
+from streamer.events.types import Alert, Event, Window
+from streamer.history.evidence import ClipPlan, Cutter, save_evidence
+from streamer.history.folder import HistoryFolder
+from streamer.live.previews import fetch_runs
+from streamer.live.supervisor import Supervisor
+from streamer.video.clips import Clip, remux
+
+log = logging.getLogger(__name__)
+
+_REORDERING = 0.3
+"""Seconds after which all the packets of a moment have come."""
+_LONGEST_FINISH = 5.0
+
+
+@dataclass
+class _Case:
+    plan: ClipPlan
+    saving: Future[None]
+    is_final: bool = False
+    """Whether the clip being saved is the whole one."""
+
+
+class EvidenceKeeper:
+    """Saves a first clip and picture as an alert begins, and the whole ones when they can be had.
+
+    The first ones are what remains if `watch` is killed. All is done in other threads.
+    """
+
+    def __init__(
+        self, folder: HistoryFolder, supervisor: Supervisor, release: Callable[[Alert], None]
+    ) -> None:
+        self._folder, self._supervisor, self._release = folder, supervisor, release
+        self._cases: dict[str, _Case] = {}
+        self._threads = ThreadPoolExecutor(2)
+        self._has_captures = True
+
+    def follow(self, window: Window) -> None:
+        for case in self._cases.values():
+            if case.plan.alert.source == window.source:
+                case.plan.follow(window)
+
+    def take(self, alert: Alert, cause: Event | None) -> None:
+        """Release an alert's beginning at once, and its end when its clip has been saved."""
+        if alert.end is None:
+            self._release(alert)
+            plan = ClipPlan.of(alert, cause)
+            self._cases[alert.id] = _Case(plan, self._save(plan))
+        else:
+            self._cases[alert.id].plan.alert = alert
+
+    def step(self, is_hurried: bool = False) -> None:
+        for case in list(self._cases.values()):
+            alert = case.plan.alert
+            if not case.saving.done():
+                continue
+            if not case.is_final:
+                if is_hurried or self._reached(alert) >= case.plan.end + _REORDERING:
+                    case.saving, case.is_final = self._save(case.plan), True
+            elif alert.end is not None:
+                del self._cases[alert.id]
+                self._release(self._folder.with_evidence(alert))
+
+    def _reached(self, alert: Alert) -> float:
+        """How far the camera's footage goes. An alert that has ended does not wait out an outage."""
+        watched = self._supervisor.cameras.get(alert.source)
+        if watched is None or (watched.coverage.closed and alert.end is not None):
+            return math.inf
+        return float(watched.capture.vitals.reached)
+
+    def _save(self, plan: ClipPlan) -> Future[None]:
+        name = plan.alert.source
+        watched = self._supervisor.cameras.get(name)
+        endpoint = watched and self._has_captures and self._supervisor.preview_endpoint(name)
+        source: Path | Cutter = partial(_cut_camera, endpoint or None)
+        source = (watched and watched.camera.address.path) or source
+        saving = self._threads.submit(save_evidence, self._folder, copy.copy(plan), source)
+        saving.add_done_callback(_report_fault)
+        return saving
+
+    def hurry(self) -> None:
+        """Save what there is of every clip, since the capture processes are about to end."""
+        for _ in "first", "whole":
+            wait([case.saving for case in self._cases.values()], _LONGEST_FINISH / 2)
+            self.step(is_hurried=True)
+        self._has_captures = False
+
+    def close(self) -> None:
+        """Release every ending, with whatever has been saved for it."""
+        self.hurry()
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for case in self._cases.values():
+            self._release(self._folder.with_evidence(case.plan.alert))
+
+
+def _report_fault(saving: Future[None]) -> None:
+    if not saving.cancelled() and (error := saving.exception()):
+        log.error("A clip could not be saved: %r", error)
+
+
+def _cut_camera(endpoint: str | None, start: float, end: float, moment: float) -> Clip:
+    if endpoint is None:
+        raise InputError("the camera is no longer watched")
+    return remux(fetch_runs(endpoint, start, end), moment)
