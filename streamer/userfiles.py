@@ -126,6 +126,14 @@ def editing(path: Path) -> Iterator[None]:
         os.close(folder)
 
 
+def is_at(descriptor: int, path: Path) -> bool:
+    """Whether an open file or folder is still the one at its path."""
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False
+
+
 def file_stamp(path: Path) -> str:
     """Give a file's size and date, which change when it does, or nothing if it is not there."""
     try:

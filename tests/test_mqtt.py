@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from support import eventually, free_port, listening, need, require, running
 from watching import Watch
 
-from streamer.events.types import Segment, Status
+from streamer.events.types import Alert, Segment, Status
 from streamer.sinks.mqtt import MqttBridge, MqttConfig
 
 mqtt = require("paho.mqtt.client")
@@ -185,3 +185,50 @@ def test_a_frozen_camera_has_a_problem_and_stays_available(broker):
         }
         bridge.send(Status(source="gate", state="online"))
         eventually(lambda: "none" in broker.retained("streamer/gate/problem").values())
+
+
+def test_each_rule_is_an_entity_that_is_on_during_its_alerts(broker):
+    config, rule = MqttConfig(f"mqtt://127.0.0.1:{broker.port}"), "fight/+# é"
+    topic = "streamer/gate/alerts/fight%2F%2B%23%20%C3%A9"
+    first = Alert(source="gate", id="1", rule=rule, label="fight", start=0, end=None, time=None)
+    second, heard = replace(first, id="2"), []
+
+    def shows(state, **fields):
+        expected = {"state": state, **fields}.items()
+        eventually(
+            lambda: any(
+                expected <= json.loads(text).items()
+                for text in broker.retained(f"{topic}/state").values()
+            )
+        )
+
+    with broker.running():
+        listener = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+        listener.on_message = lambda _, __, message: heard.append(json.loads(message.payload))
+        listener.connect("127.0.0.1", broker.port)
+        listener.subscribe(f"{topic}/events", qos=1)
+        with contextlib.closing(MqttBridge(config)) as bridge:
+            bridge.add_rules("gate", [rule])
+            found = eventually(lambda: broker.retained("homeassistant/binary_sensor/+/+/config"))
+            (entity,) = map(json.loads, found.values())
+            assert (entity["name"], entity["state_topic"]) == (rule, f"{topic}/state")
+            assert entity["availability"] == [{"topic": "streamer/availability"}]
+            shows("OFF")
+            events = [
+                first,
+                second,
+                replace(second, end=3),
+                replace(first, end=4, clip="c"),
+                second,
+            ]
+            for event in events[:3]:
+                bridge.send(event)
+            shows("ON", id="1")
+            bridge.send(events[3])
+            shows("OFF", clip="c")
+            bridge.send(events[4])
+            shows("ON", id="2")
+            eventually(lambda: listener.loop(0.05) or len(heard) == len(events))
+            assert heard == [event.to_dict() for event in events]
+        with contextlib.closing(MqttBridge(config)):
+            shows("OFF")

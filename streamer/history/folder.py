@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from streamer.errors import StreamerError
 from streamer.events.types import Alert
 from streamer.userfiles import file_errors, replacing
-from streamer.video.clips import SUFFIXES
+from streamer.video.clips import FORMATS
 
 _PICTURE = ".jpg"
 
@@ -46,7 +46,7 @@ class HistoryFolder:
         self.write(alert_id, _PICTURE, jpeg)
 
     def files_of(self, alert_id: str) -> Iterator[Path]:
-        paths = (self.evidence / f"{alert_id}{suffix}" for suffix in (_PICTURE, *SUFFIXES))
+        paths = (self.evidence / f"{alert_id}{suffix}" for suffix in (_PICTURE, *FORMATS))
         return (path for path in paths if path.parent == self.evidence and path.is_file())
 
     def with_evidence(self, alert: Alert) -> Alert:

@@ -15,7 +15,7 @@ import msgspec
 from streamer.errors import StreamerError
 from streamer.events.types import encode
 from streamer.history.schema import Entry, decode_entry
-from streamer.userfiles import file_errors
+from streamer.userfiles import file_errors, is_at
 
 PENDING_BYTES = 512 << 10
 
@@ -24,6 +24,7 @@ class PendingAlerts:
     """Lines of JSON, up to the first zero byte. Only one `watch` at a time can have the file."""
 
     def __init__(self, path: Path) -> None:
+        self._path = path
         with file_errors(path):
             self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
@@ -43,6 +44,10 @@ class PendingAlerts:
         for line in lines[: self._end].splitlines():
             with contextlib.suppress(msgspec.DecodeError):  # a power cut may have torn it
                 self.found.append(decode_entry(line))
+
+    @property
+    def is_in_place(self) -> bool:
+        return is_at(self._file, self._path)
 
     def add(self, entry: Entry) -> None:
         line = encode(entry) + b"\n"

@@ -110,20 +110,24 @@ class HistorySink:
         while not is_last_try:
             is_last_try = self._is_closing
             try:
-                with connect(self.folder, create=True) as database:
+                if not self._pending.is_in_place:
+                    self._begin_anew()
+                with connect(self.folder) as database:
                     self._recover(database)
                     if self._write_while_there(database):
                         break
-                log.warning("%s: the history was removed, so it begins anew", self.folder.path)
-                stale = self._pending
-                self.folder.make()
-                with self._lock:
-                    self._pending = PendingAlerts(self.folder.pending)
-                stale.close()
             except (StreamerError, OSError) as error:
                 self.fault = str(error).rpartition(": ")[2]
                 self._pause()
         self._pending.close()
+
+    def _begin_anew(self) -> None:
+        self.folder.make()
+        fresh = PendingAlerts(self.folder.pending)
+        log.warning("%s: the history was removed, so it begins anew", self.folder.path)
+        with self._lock:
+            self._pending.close()
+            self._pending = fresh
 
     def _pause(self) -> None:
         if not self._is_closing:
@@ -136,7 +140,7 @@ class HistorySink:
         retention = Retention(self.folder, database, self._settings)
         retention.sweep()
         last_drop, did_fit = -math.inf, True
-        while self.folder.database.exists() or self.folder.pending.exists():
+        while self._pending.is_in_place:
             is_last = self._is_closing
             has_new_clip = any(entry.event.end is not None for entry in self._alerts[:])
             self._write(database, writer, is_last)

@@ -21,7 +21,7 @@ from streamer.events.replay import Page, Request
 from streamer.events.types import Event
 from streamer.events.writers import json_line
 from streamer.sinks.publisher import Publisher
-from streamer.userfiles import file_errors
+from streamer.userfiles import file_errors, is_at
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class JournalFiles:
 
     def append(self, line: bytes) -> None:
         """Write the whole line, or write none of it and raise OSError."""
-        if self._file and not _is_at(self._file.fileno(), Path(self._file.name)):
+        if self._file and not is_at(self._file.fileno(), Path(self._file.name)):
             log.warning("%s: the journal's files were removed, so it begins anew", self._folder)
             self._file.close()
             self._file = None
@@ -88,7 +88,7 @@ class JournalFiles:
             raise
 
     def _rotate(self, room: int) -> None:
-        if not _is_at(self._lock, self._folder):
+        if not is_at(self._lock, self._folder):
             stale, self._lock = self._lock, self._locked_folder()
             os.close(stale)
         numbers = self._numbers()
@@ -115,14 +115,6 @@ class JournalFiles:
         if self._file:
             self._file.close()
         os.close(self._lock)
-
-
-def _is_at(descriptor: int, path: Path) -> bool:
-    """Whether an open file or folder is still the one at its path."""
-    try:
-        return os.path.samestat(os.fstat(descriptor), path.stat())
-    except FileNotFoundError:
-        return False
 
 
 def _events_since(lines: list[bytes], since: float) -> Iterator[msgspec.Raw]:

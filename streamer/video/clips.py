@@ -4,6 +4,7 @@ import io
 import itertools
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import cache
 from typing import Any, NamedTuple
 
 import av
@@ -21,8 +22,8 @@ from streamer.video.hops import View
 from streamer.video.recent import Coding, Recent, Run
 from streamer.video.timeline import LONGEST_GAP, LONGEST_STUTTER, Timeline
 
-SUFFIXES = ".mp4", ".mkv"
-_IN_MP4 = {"h264", "hevc", "av1", "vp9", "mpeg4", "mjpeg"}
+FORMATS = {".mp4": "mp4", ".mkv": "matroska", ".nut": "nut"}
+"""A clip has the first of these that can hold its codec."""
 _TICK = Fraction(1, 90_000)
 _MOST_FILE_BYTES = 512 << 20
 _GONE = "that footage is no longer to be had"
@@ -70,8 +71,8 @@ def remux(runs: list[Run], moment: float, template: VideoStream | None = None) -
         if time >= start
     ]
     stamps = _stamps([shown for shown, _, _ in kept])
-    suffix, file = SUFFIXES[coding.codec not in _IN_MP4], io.BytesIO()
-    with av.open(file, "w", "mp4" if suffix == ".mp4" else "matroska") as container:
+    suffix, file = _suffix_for(coding.decoder), io.BytesIO()
+    with av.open(file, "w", FORMATS[suffix]) as container:
         container.metadata["comment"] = f"{start:.3f}"
         stream = _add_stream(container, coding, template)
         for number, (_, data, is_key) in enumerate(kept):
@@ -82,6 +83,15 @@ def remux(runs: list[Run], moment: float, template: VideoStream | None = None) -
                 _attach(packet, coding.extradata)
             container.mux(packet)
     return Clip(file.getvalue(), suffix, start, max(run.end for run in runs))
+
+
+@cache
+def _suffix_for(decoder: str) -> str:
+    for suffix, name in FORMATS.items():
+        with av.open(io.BytesIO(), "w", name) as container:
+            if decoder in container.supported_codecs:
+                return suffix
+    raise InputError(f"{decoder} cannot be copied into a clip")
 
 
 def _stamps(shown: list[int]) -> list[tuple[int, int, int]]:

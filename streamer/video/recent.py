@@ -67,7 +67,8 @@ class Recent:
 
     def runs(self, start: float, end: float) -> list[Run]:
         """Give the packets that are needed to show the footage from `start` to `end`."""
-        runs = [Run(run.coding, run.packets[:]) for run in list(self._runs) if run.start < end]
+        runs = [Run(run.coding, run.packets[:]) for run in list(self._runs)]
+        runs = [run for run in runs if min(time for time, _ in run.packets) <= end]
         first = max((n for n, run in enumerate(runs) if run.start <= start), default=0)
         if runs := [run for run in runs[first:] if run.end > start - LONGEST_GAP]:
             packets = runs[-1].packets
