@@ -9,13 +9,14 @@ from scipy import ndimage
 
 from streamer.descriptors import snapshots
 from streamer.descriptors.backgrounds import Backgrounds
+from streamer.descriptors.contrast import evened
 from streamer.descriptors.flow import flow_between, inside, pyramid
 from streamer.descriptors.grids import box_means, dilated, middle
 from streamer.descriptors.snapshots import DIRECTIONS, MOVING, RIGHT, Snapshot, snapshot
 from streamer.learn.envelopes import Pooling, fit_envelope
+from streamer.tasks.anomaly.measures import lasting_motion
 
 seeds = st.integers(0, 10_000)
-GREY = np.full((3, 32, 48), 128, np.uint8)
 
 
 def texture(seed, shape=(128, 192)):
@@ -32,9 +33,15 @@ def moved(picture, right, down):
     return ndimage.shift(picture, (down, right), mode="grid-wrap")
 
 
+def levels_of(picture):
+    return pyramid(np.pad(picture, 2, "reflect")[None])
+
+
 def described(frames, rate=10):
     pixels = np.clip(np.add(frames, 128.5), 0, 255).astype(np.uint8)
-    return snapshot(pixels, np.arange(len(frames)) / rate, GREY)
+    yuv = np.full((3, 32, 48), 128, np.uint8)
+    yuv[0] = pixels[0, ::4, ::4]
+    return snapshot(pixels, np.arange(len(frames)) / rate, yuv)
 
 
 @given(seeds, st.integers(1, 5), st.integers(1, 5), st.integers(1, 3))
@@ -51,7 +58,7 @@ def test_grid_operations_equal_numpy_and_scipy(seed, rows, columns, step):
 @pytest.mark.parametrize("shape", [(128, 192), (144, 176)])
 def test_a_pyramid_is_smoothed_and_halved(shape):
     picture = texture(0, shape)
-    for level in pyramid(picture):
+    for level in levels_of(picture):
         assert inside(level)[0] == pytest.approx(picture, abs=1e-3)
         patches = sliding_window_view(np.pad(picture, 1, "reflect"), (4, 4))[::2, ::2]
         picture = (patches * np.outer([1, 3, 3, 1], [1, 3, 3, 1])).sum((2, 3)) / 64
@@ -60,8 +67,55 @@ def test_a_pyramid_is_smoothed_and_halved(shape):
 @given(seeds, st.floats(-7, 7), st.floats(-7, 7), st.sampled_from([(128, 192), (144, 176)]))
 def test_flow_finds_a_shift(seed, right, down, shape):
     picture = texture(seed, shape)
-    flow = inside(flow_between(pyramid(picture), pyramid(moved(picture, right, down))))
+    flow = inside(flow_between(levels_of(picture), levels_of(moved(picture, right, down))))
     assert np.median(np.hypot(flow[0] - right, flow[1] - down)) < 0.2
+
+
+@given(seeds, st.sampled_from([(128, 192), (144, 176)]), st.floats(1, 20))
+def test_evening_equals_a_plain_version(seed, shape, faint):
+    frame = np.clip(texture(seed, shape) + 128, 0, 255).astype(np.uint8)
+
+    def enlarged(small):
+        return ndimage.zoom(
+            np.pad(small, 1, "reflect"), (1, 4), order=1, mode="nearest", grid_mode=True
+        )[:, 4:-4]
+
+    def wide_means(picture):
+        small = picture.reshape(shape[0] // 4, 4, -1, 4).mean((1, 3))
+        taps = np.outer([1, 4, 6, 4, 1], [1, 4, 6, 4, 1]) / 256
+        return enlarged(ndimage.convolve(small, taps, mode="mirror"))
+
+    def tall(bands):
+        return ndimage.zoom(bands, (4, 1), order=1, mode="nearest", grid_mode=True)[4:-4]
+
+    detail = frame - tall(wide_means(frame))
+    expected = detail * tall(24 / (np.sqrt(wide_means(detail**2)) + faint))
+    assert np.abs(evened(frame, faint)[0] - np.pad(expected, 2, "reflect")).max() < 1e-2
+
+
+@given(seeds, st.integers(1, 5))
+def test_lasting_motion_is_what_neighbouring_hops_share(seed, count):
+    hops = np.random.default_rng(seed).random((count, 2, 9, 21), np.float32) ** 20
+    padded = np.concatenate([hops, np.zeros((max(3 - count, 0), 2, 9, 21))])
+    reach = ndimage.maximum_filter(padded, (1, 1, 5, 5))
+    shared = np.minimum(padded[1:-1], reach[:-2]) + np.minimum(padded[1:-1], reach[2:])
+    found = lasting_motion([{"speed": hop} for hop in hops])["speed"]
+    assert found == pytest.approx(shared.mean(axis=0) / 2, abs=1e-6)
+
+
+def test_a_lasting_patch_of_colour_is_found_and_a_loss_of_colour_is_not():
+    usual = np.random.default_rng(0).normal(0, 10, (2, 32, 48)).astype(np.float32)
+    look, patched = texture(0, (64, 96)), usual.copy()
+    patched[0, 8:16, 8:16] += 40
+
+    def recoloured(*colours):
+        seen = [Snapshot(look, colour, 1, 1) for colour in colours]
+        return Backgrounds(look[None], usual[None]).compare(seen).recoloured
+
+    lasting = recoloured(patched, patched, patched)
+    assert lasting[4:8, 4:8].min() > 0.9 and (lasting > 0.05).sum() == 16
+    assert recoloured(patched, usual, patched).max() < 0.1
+    assert recoloured(usual / 2, 0 * usual, 0 * usual).max() == 0
 
 
 def test_patch_motion_equals_its_formulas():

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.compiled import inlined, kernel
-from streamer.compiled.simd import LANES, Lanes, load, splat, store, where
+from streamer.compiled.simd import LANES, Lanes, load, splat, sqrt, store, where
 from streamer.descriptors.grids import box_means, middle
 from streamer.descriptors.snapshots import Snapshot
 
@@ -80,7 +80,7 @@ class Backgrounds(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def _cells(self) -> Floats:
-        return _by_cell(self.looks)
+        return _by_cell(np.array(self.looks, np.float32))
 
     @cached_property
     def _units(self) -> Floats:
@@ -88,7 +88,7 @@ class Backgrounds(msgspec.Struct, frozen=True, dict=True):
 
     def compare(self, snapshots: Sequence[Snapshot]) -> Comparison:
         """Each cell is compared with whichever background suits it best."""
-        looks = np.stack([each.look for each in snapshots])
+        looks = np.array([each.look for each in snapshots], np.float32)
         shape = looks.shape[1] // CELL, looks.shape[2] // CELL
         cells = _by_cell(looks)
         maps = np.empty((5, cells.shape[2]), np.float32)
@@ -96,11 +96,11 @@ class Backgrounds(msgspec.Struct, frozen=True, dict=True):
         likest = int(likeness.argmax())
         _compare_cells(cells, self._cells, likest, maps)
         differing, lasting, detail, lost, faded = maps[:, : math.prod(shape)].reshape(5, *shape)
-        colours = np.stack([each.colour for each in snapshots])
+        colours = np.array([each.colour for each in snapshots], np.float32)
         return Comparison(
             differing,
             lasting,
-            _recoloured(colours, self.colours[likest]),
+            _recoloured(colours, self.colours[likest].astype(np.float32)),
             detail,
             lost,
             float(faded.sum() / (lost.sum() + 1)),
@@ -113,28 +113,64 @@ def _units(looks: Floats) -> Floats:
     return rows / (np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1)  # type: ignore[no-any-return]
 
 
+@kernel
 def _by_cell(looks: Floats) -> Floats:
     """Rearrange to (looks, pixels of a cell, cells), with the cells padded to whole lanes."""
     count, height, width = looks.shape
-    cells = height * width // CELL**2
-    out = np.zeros((count, CELL**2, math.ceil(cells / LANES) * LANES), np.float32)
-    split = looks.reshape(count, height // CELL, CELL, width // CELL, CELL)
-    out[..., :cells] = split.transpose(0, 2, 4, 1, 3).reshape(count, CELL**2, cells)
+    columns = width // CELL
+    lanes = math.ceil(height // CELL * columns / LANES)
+    out = np.zeros((count, CELL**2, lanes * LANES), np.float32)
+    for look in range(count):
+        for y in range(height):
+            for x in range(CELL):
+                source, target = (
+                    looks[look, y, x:],
+                    out[look, y % CELL * CELL + x, y // CELL * columns :],
+                )
+                for column in range(columns):
+                    target[column] = source[column * CELL]
     return out
 
 
 def _recoloured(colours: Floats, usual: Floats) -> Floats:
-    """Allow for a tint and for a loss of saturation, which dusk and infrared light bring."""
-    planes = np.concatenate([usual[None], colours], dtype=np.float32)
-    planes -= middle(planes.reshape(len(planes), 2, -1), axis=2)[..., None, None]
-    usual, colours = planes[0], planes[1:]
-    saturation = np.tensordot(colours, usual, 3) / (np.vdot(usual, usual) + 100)
-    shifts = colours - saturation.clip(0, 1.5)[:, None, None, None] * usual
-    energy = np.square(shifts).sum(axis=1)
-    faint = _FAINT_COLOUR + 8 * middle(energy.reshape(len(energy), -1), axis=1)
-    shifts /= np.sqrt(energy + faint[:, None, None])[:, None]
-    agreement = (shifts * shifts[0]).sum(axis=1).min(axis=0)
-    return box_means(np.maximum(agreement, 0), 2, 2, step=2)
+    shifts, energy = _colour_shifts(colours.reshape(len(colours), 2, -1), usual.reshape(2, -1))
+    agreement = _agreement(shifts, energy, _FAINT_COLOUR + 8 * middle(energy, axis=1))
+    return box_means(agreement.reshape(usual.shape[1:]), 2, 2, step=2)
+
+
+@kernel
+def _colour_shifts(colours: Floats, usual: Floats) -> tuple[Floats, Floats]:
+    """Allow for the loss of saturation that dusk and infrared light bring."""
+    count, _, places = colours.shape
+    shifts, energy = np.empty_like(colours), np.zeros((count, places), np.float32)
+    for each in range(count):
+        shared, own = np.float32(0), np.float32(100)
+        for plane in range(2):
+            for place in range(places):
+                shared += colours[each, plane, place] * usual[plane, place]
+                own += usual[plane, place] * usual[plane, place]
+        saturation = np.float32(min(max(float(shared / own), 0), 1.5))
+        for plane in range(2):
+            for place in range(places):
+                shift = colours[each, plane, place] - saturation * usual[plane, place]
+                shifts[each, plane, place] = shift
+                energy[each, place] += shift * shift
+    return shifts, energy
+
+
+@kernel
+def _agreement(shifts: Floats, energy: Floats, faint: Floats) -> Floats:
+    """The least likeness of a later shift to the first one, at each place."""
+    out = np.ones(energy.shape[1], np.float32)
+    for each in range(len(shifts)):
+        for place in range(0, len(out), LANES):
+            shared = splat(0, out)
+            for plane in range(2):
+                shared += load(shifts, (0, plane, place)) * load(shifts, (each, plane, place))
+            first, later = load(energy, (0, place)), load(energy, (each, place))
+            likeness = shared / sqrt((first + faint[0]) * (later + faint[each]))
+            store(out, (place,), _least(load(out, (place,)), where(likeness > 0, likeness, 0)))
+    return out
 
 
 @inlined

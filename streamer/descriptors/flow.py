@@ -10,7 +10,7 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.compiled import inlined, kernel
-from streamer.compiled.simd import LANES
+from streamer.compiled.simd import LANES, Lanes, absolute, any_lane, load, store, where
 from streamer.descriptors.pixel_features import BORDER, lucas_kanade, mirror_borders
 
 LEVELS = 4
@@ -25,7 +25,7 @@ def pyramid(picture: Floats) -> list[Floats]:
 
     The sides of the picture must be multiples of 2 to the power of `LEVELS`.
     """
-    levels = [_bordered(picture)]
+    levels = [picture]
     while len(levels) < LEVELS:
         levels.append(_halved(levels[-1]))
     return levels
@@ -42,17 +42,6 @@ def flow_between(earlier: list[Floats], later: list[Floats]) -> Floats:
 def inside(planes: Floats) -> Floats:
     """The same planes without their border."""
     return planes[..., BORDER:-BORDER, BORDER:-BORDER]
-
-
-@kernel
-def _bordered(picture: Floats) -> Floats:
-    height, width = picture.shape
-    out = np.empty((1, height + 2 * BORDER, width + 2 * BORDER), np.float32)
-    for y in range(height):
-        for x in range(width):
-            out[0, y + BORDER, x + BORDER] = picture[y, x]
-    mirror_borders(out, width)
-    return out
 
 
 @kernel
@@ -104,6 +93,29 @@ def _interpolated(plane: Floats, y: Any, x: Any) -> Any:
     return upper + down * (lower - upper)
 
 
+@inlined
+def _nudged(plane: Floats, y: int, x: int, right: Lanes) -> Lanes:
+    """Sixteen pixels of a row, each moved by less than a pixel."""
+    own = load(plane, (y, x))
+    other = where(right > 0, load(plane, (y, x - 1)), load(plane, (y, x + 1)))
+    return own + absolute(right) * (other - own)
+
+
+@inlined
+def _moved(plane: Floats, flow: Floats, y: int, x: int, scratch: Floats) -> Lanes:
+    """Sixteen pixels, each taken from where the flow says that it came from."""
+    right, down = load(flow, (0, y, x)), load(flow, (1, y, x))
+    if any_lane(absolute(right) > 1) or any_lane(absolute(down) > 1):
+        for lane in range(LANES):
+            at = np.uint32(x + lane)
+            source = np.float32(y) - flow[1, y, at], np.float32(at) - flow[0, y, at]
+            scratch[lane] = _interpolated(plane, *source)
+        return load(scratch, (0,))
+    own = _nudged(plane, y, x, right)
+    other = where(down > 0, _nudged(plane, y - 1, x, right), _nudged(plane, y + 1, x, right))
+    return own + absolute(down) * (other - own)
+
+
 @kernel
 def _refined(before: Floats, after: Floats, coarse: Floats) -> Floats:
     """Move the earlier picture by the flow found so far, and add the flow that remains."""
@@ -111,17 +123,20 @@ def _refined(before: Floats, after: Floats, coarse: Floats) -> Floats:
     flow = np.zeros((2, after.shape[1], after.shape[2]), np.float32)
     if coarse.shape != flow.shape:
         _enlarge(coarse, width, flow)
-    planes = np.zeros(
-        (4, after.shape[1], math.ceil(width / LANES) * LANES + 2 * BORDER), np.float32
+    stride = math.ceil(width / LANES) * LANES + 2 * BORDER
+    planes = np.zeros((4, after.shape[1], stride), np.float32)
+    grey, remainder, source, scratch = (
+        planes[:2],
+        planes[2:],
+        before[0],
+        np.empty(LANES, np.float32),
     )
-    grey, remainder, source = planes[:2], planes[2:], before[0]
     for y in range(BORDER, BORDER + height):
-        for x in range(BORDER, BORDER + width):
-            moved = _interpolated(
-                source, np.float32(y) - flow[1, y, x], np.float32(x) - flow[0, y, x]
-            )
-            grey[0, y, x] = (moved + after[0, y, x]) * (_CONTRAST / np.float32(2))
-            grey[1, y, x] = (after[0, y, x] - moved) * _CONTRAST
+        for column in range(0, width, LANES):
+            x = BORDER + min(column, width - LANES)
+            moved, later = _moved(source, flow, y, x, scratch), load(after, (0, y, x))
+            store(grey, (0, y, x), (moved + later) * (_CONTRAST / 2))
+            store(grey, (1, y, x), (later - moved) * _CONTRAST)
     mirror_borders(grey, width)
     lucas_kanade(grey, width, remainder)
     for axis in range(2):

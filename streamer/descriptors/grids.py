@@ -3,7 +3,8 @@
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.compiled import kernel
+from streamer.compiled import inlined, kernel
+from streamer.compiled.simd import LANES, Lanes, load, store, where
 
 
 def box_means(maps: Floats, rows: int, columns: int, step: int = 1) -> Floats:
@@ -15,7 +16,7 @@ def box_means(maps: Floats, rows: int, columns: int, step: int = 1) -> Floats:
 
 def dilated(maps: Floats, rows: int, columns: int) -> Floats:
     """The greatest value within that many rows and columns of each place."""
-    return _dilated(_stacked(maps), rows, columns).reshape(maps.shape)
+    return dilated_planes(_stacked(maps), rows, columns).reshape(maps.shape)
 
 
 def middle(values: Floats, axis: int = 0) -> Floats:
@@ -27,7 +28,7 @@ def middle(values: Floats, axis: int = 0) -> Floats:
 
 
 def _stacked(maps: Floats) -> Floats:
-    return np.require(maps, np.float32, ["C", "W"]).reshape(-1, *maps.shape[-2:])
+    return np.array(maps, np.float32, order="C").reshape(-1, *maps.shape[-2:])
 
 
 @kernel
@@ -50,21 +51,32 @@ def _box_means(maps: Floats, rows: int, columns: int, step: int) -> Floats:
 
 
 @kernel
-def _dilated(maps: Floats, rows: int, columns: int) -> Floats:
+def dilated_planes(maps: Floats, rows: int, columns: int) -> Floats:
+    """`dilated` for other kernels to call, on contiguous float32 maps with three axes."""
     count, height, width = maps.shape
-    out = np.empty_like(maps)
-    band = np.full(width + 2 * columns, -np.inf, np.float32)
-    inner = band[columns : columns + width]
+    stride = width + LANES + 2 * columns
+    padded = np.full((height + 2 * rows, stride), -np.inf, np.float32)
+    band, out = np.empty((height + 2 * rows, width + LANES), np.float32), np.empty_like(maps)
+    line = np.empty(width + LANES, np.float32)
     for plane in range(count):
-        for row in range(height):
-            inner[:] = -np.inf
-            for y in range(max(row - rows, 0), min(row + rows + 1, height)):
-                for x in range(width):
-                    inner[x] = max(inner[x], maps[plane, y, x])
-            line = out[plane, row]
-            line[:] = -np.inf
-            for shift in range(2 * columns + 1):
-                shifted = band[shift:]
-                for x in range(width):
-                    line[x] = max(line[x], shifted[x])
+        for y in range(height):
+            for x in range(width):
+                padded[y + rows, x + columns] = maps[plane, y, x]
+        for y in range(len(padded)):
+            for x in range(0, width, LANES):
+                store(band, (y, x), _greatest(padded, y, x, 0, 1, 2 * columns))
+        for y in range(height):
+            for x in range(0, width, LANES):
+                store(line, (x,), _greatest(band, y, x, 1, 0, 2 * rows))
+            for x in range(width):
+                out[plane, y, x] = line[x]
     return out
+
+
+@inlined
+def _greatest(plane: Floats, y: int, x: int, down: int, across: int, steps: int) -> Lanes:
+    greatest = load(plane, (y, x))
+    for step in range(1, steps + 1):
+        other = load(plane, (y + step * down, x + step * across))
+        greatest = where(other > greatest, other, greatest)
+    return greatest

@@ -107,7 +107,7 @@ def gradient(planes: Floats, plane: int, y: int, x: int) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def _smoothed(planes: Floats, plane: int, y: int, x: int, dy: int, dx: int) -> Lanes:
+def smoothed(planes: Floats, plane: int, y: int, x: int, dy: int, dx: int) -> Lanes:
     """Return the five-tap binomial mean along one axis."""
     near = load(planes, (plane, y - dy, x - dx)) + load(planes, (plane, y + dy, x + dx))
     far = load(planes, (plane, y - 2 * dy, x - 2 * dx)) + load(
@@ -170,12 +170,12 @@ def lucas_kanade(grey: Floats, width: int, flow: Floats) -> None:
         for term in range(5):
             for x in range(0, right + BORDER, LANES):
                 start = min(x, grey.shape[2] - LANES)
-                store(rows, (term, 0, start), _smoothed(products, term, y, start, 1, 0))
+                store(rows, (term, 0, start), smoothed(products, term, y, start, 1, 0))
         for x in range(BORDER, right, LANES):
-            xx = _smoothed(rows, 0, 0, x, 0, 1) + _FLOW_DAMPING
-            yy = _smoothed(rows, 1, 0, x, 0, 1) + _FLOW_DAMPING
-            xy = _smoothed(rows, 2, 0, x, 0, 1)
-            xt, yt = _smoothed(rows, 3, 0, x, 0, 1), _smoothed(rows, 4, 0, x, 0, 1)
+            xx = smoothed(rows, 0, 0, x, 0, 1) + _FLOW_DAMPING
+            yy = smoothed(rows, 1, 0, x, 0, 1) + _FLOW_DAMPING
+            xy = smoothed(rows, 2, 0, x, 0, 1)
+            xt, yt = smoothed(rows, 3, 0, x, 0, 1), smoothed(rows, 4, 0, x, 0, 1)
             reciprocal = 1 / (xx * yy - xy * xy)
             store(flow, (0, y, x), (xy * yt - yy * xt) * reciprocal)
             store(flow, (1, y, x), (xy * xt - xx * yt) * reciprocal)

@@ -8,8 +8,10 @@ import numpy as np
 from streamer.arrays import Floats, Pixels
 from streamer.compiled import inlined, kernel
 from streamer.compiled.simd import LANES, Lanes, absolute, load, splat, sqrt, store, total, where
+from streamer.descriptors.contrast import evened
 from streamer.descriptors.flow import flow_between, inside, pyramid
-from streamer.descriptors.pixel_features import BORDER, even_contrast, gradient
+from streamer.descriptors.grids import middle
+from streamer.descriptors.pixel_features import BORDER, gradient
 
 PATCH = 4
 """Motion is averaged over squares of this many pixels."""
@@ -21,7 +23,7 @@ _PLANES = DIRECTIONS.stop
 _BLACK, _BRIGHTNESS = 12, 60
 _MOST_NOISE = 0.6
 """The gain is held down so that noise stays below this many grey levels."""
-_FAINT_CHANGE, _CHANGE_PER_NOISE = 6, 18
+_FAINT_DETAIL, _FAINT_CHANGE, _CHANGE_PER_NOISE = 4, 6, 18
 _SHAKE = 0.1
 """An edge that moves by less than this many pixels has not moved."""
 
@@ -30,7 +32,7 @@ class Snapshot(NamedTuple):
     look: Floats
     """The mean frame at half the size, with the same contrast everywhere."""
     colour: Floats
-    """The two planes of chroma, as percentages of the brightness."""
+    """The two planes of chroma, as percentages of the brightness, less the picture's tint."""
     blur: float
     """The ratio of coarse detail to fine."""
     change: float
@@ -47,20 +49,18 @@ def snapshot(frames: Pixels, times: Floats, yuv: Pixels) -> tuple[Snapshot, Floa
     """
     if is_alone := len(frames) == 1:
         frames, times = frames[[0, 0]], times[[0, 0]]
-    changes = np.sort(_changes(np.require(frames, requirements=["C", "W"])))
+    frames = np.require(frames, requirements=["C", "W"])
+    changes = np.sort(_changes(frames))
     # The lower median of the pairs of frames passes over a key frame or a cut.
     noise, change = np.sort(changes[:, [changes.shape[1] // 4, -1]], 0)[(len(changes) - 1) // 2]
-    brightness = max(frames[:, ::4, ::4].mean() - _BLACK, 4)
-    gain = np.float32(min(_BRIGHTNESS / brightness, _MOST_NOISE / (noise + 1e-3)))
-    even = np.empty(frames.shape[1:], np.float32)
-    pyramids = []
-    for frame in frames:
-        even_contrast(frame * gain, even)
-        pyramids.append(pyramid(even))
+    luma = np.maximum(yuv[0] - np.float32(_BLACK), 1)
+    brightness = luma.sum() / luma.size
+    gain = float(min(_BRIGHTNESS / max(brightness, 4), _MOST_NOISE / (noise + 1e-3)))
+    pyramids = [pyramid(evened(frame, _FAINT_DETAIL / gain)) for frame in frames]
     faint = float(np.hypot(_FAINT_CHANGE, _CHANGE_PER_NOISE * noise * gain))
     look = inside(sum(levels[1] for levels in pyramids))[0] / len(pyramids)  # type: ignore[arg-type]
-    luma = np.maximum(yuv[0] - np.float32(_BLACK), 1)
-    colour = (yuv[1:] - np.float32(128)) * 120 / (luma + 0.35 * luma.mean())
+    colour = (yuv[1:] - np.float32(128)) * 120 / (luma + 0.35 * brightness)
+    colour -= middle(colour.reshape(2, -1), axis=1)[:, None, None]
     blur = _blur(pyramids[0][0], pyramids[1][0])
     change = math.inf if is_alone else float(change)
     return Snapshot(look, colour, blur, change), _motion(pyramids, times, faint)
@@ -77,11 +77,28 @@ def _motion(pyramids: list[list[Floats]], times: Floats, faint: float) -> Floats
         previous = velocity if previous is None else previous
         _patch_motion(earlier[0], later[0], velocity, previous, faint, steps[step])
         previous = velocity
-    # A flash, a cut or a key frame changes much of the picture, but only once.
-    moving = steps[:, MOVING].mean(axis=(1, 2))
-    is_steady = moving <= 2 * np.sort(moving)[(len(moving) - 1) // 2] + 0.03
-    steps[1:, JERK][~is_steady[:-1]] = 0
-    return np.tensordot((is_steady / is_steady.sum()).astype(np.float32), steps, 1)
+    return _steady_mean(steps)
+
+
+@kernel
+def _steady_mean(steps: Floats) -> Floats:
+    """Leave out a flash, a cut or a key frame, which changes much of the picture, but only once."""
+    count = len(steps)
+    moving = np.array(
+        [steps[step, MOVING].sum() / steps[step, MOVING].size for step in range(count)]
+    )
+    ranks = np.array([(moving < each).sum() for each in moving])
+    is_steady = moving <= 2 * moving[ranks <= (count - 1) // 2].max() + 0.03
+    mean = np.zeros(steps.shape[1:], np.float32)
+    for step in range(count):
+        for plane in range(_PLANES):
+            # Jerk is measured against the step before.
+            if is_steady[step] and (plane != JERK or is_steady[max(step - 1, 0)]):
+                part, summed = steps[step, plane].ravel(), mean[plane].ravel()
+                weight = np.float32(1 / is_steady.sum())
+                for place in range(len(part)):
+                    summed[place] += weight * part[place]
+    return mean
 
 
 @kernel

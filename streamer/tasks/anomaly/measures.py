@@ -11,8 +11,9 @@ from typing import TypeAlias
 import numpy as np
 
 from streamer.arrays import Floats
+from streamer.compiled import kernel
 from streamer.descriptors.backgrounds import Comparison
-from streamer.descriptors.grids import box_means, dilated, middle
+from streamer.descriptors.grids import box_means, dilated_planes, middle
 from streamer.descriptors.snapshots import (
     DIRECTIONS,
     DOWN,
@@ -62,14 +63,20 @@ def motion_amounts(motion: Floats) -> Amounts:
 
 def lasting_motion(hops: Sequence[Amounts]) -> Amounts:
     """Keep what an inner hop has in common with the hops on either side, and take the mean."""
-    amounts = {}
-    for name in hops[0]:
-        missing = [np.zeros_like(hops[0][name])] * (3 - len(hops))
-        stack = np.stack([hop[name] for hop in hops] + missing)
-        inner, reach = stack[1:-1], dilated(stack, _TRAVEL, _TRAVEL)
-        shared = np.minimum(inner, reach[:-2]) + np.minimum(inner, reach[2:])
-        amounts[name] = shared.sum(axis=0) / (2 * len(inner))
-    return amounts
+    return {name: _lasting(np.array([hop[name] for hop in hops])) for name in hops[0]}
+
+
+@kernel
+def _lasting(hops: Floats) -> Floats:
+    out = np.zeros(hops.shape[1:], np.float32)
+    weight, summed = np.float32(0.5 / max(len(hops) - 2, 1)), out.ravel()
+    for hop in range(1, max(len(hops) - 1, min(len(hops), 2))):
+        own = hops[hop].ravel()
+        for neighbour in range(hop - 1, min(hop + 2, len(hops)), 2):
+            reach = dilated_planes(hops[neighbour], _TRAVEL, _TRAVEL).ravel()
+            for place in range(len(own)):
+                summed[place] += weight * min(own[place], reach[place])
+    return out
 
 
 def picture_amounts(snapshots: Sequence[Snapshot], comparison: Comparison) -> Amounts:
