@@ -77,10 +77,12 @@ def _flagged(windows):
 
 def _is_caught(windows, start, box):
     """Whether a window during the event has a small box whose centre is on the event."""
-    x, y, width, height = box
     boxes = (
         w.box for w in windows if w.label == "anomaly" and start < w.end and w.start < start + 3
     )
+    if box is None:
+        return any(boxes)
+    x, y, width, height = box
     return any(
         x <= left + across / 2 <= x + width and y <= top + down / 2 <= y + height
         for left, top, across, down in boxes
@@ -109,10 +111,20 @@ def ped2():
         row(name, percent(auc), _flagged(during), _flagged(outside), percent(np.mean(boxes)))
 
 
+def falls():
+    """Real events indoors, which had no say in the design: ur-fall, by its own folds."""
+    options = "--task", "anomaly", "--untrimmed", "--jobs", 1
+    report = evaluate(DATA / "ur-fall" / "events.csv", *options)
+    header("AUC", "Falls that are mostly flagged", "Other stretches that are mostly not")
+    row(*map(percent, [report["auc"], *report["per_class"].values()]))
+
+
 def events():
     """Percentages of planted events of 3 s that are caught with their box."""
-    counts = {"pasted": 100, "still": 20, "reversed": 20, "doubled": 20}
-    header("Trained on", "A clip over 4%", "A still over 4%", "Reversed", "Twice as fast")
+    counts = {"pasted": 100, "still": 20, "reversed": 20, "doubled": 20, "scattering": 20}
+    header(
+        "Trained on", "A clip over 4%", "A still over 4%", "Reversed", "Twice as fast", "All at 3×"
+    )
     for name, trained, clips in _tested():
         rng, cells = np.random.default_rng(1), []
         for kind, count in counts.items():
@@ -181,6 +193,28 @@ def archive():
         row(name.partition(",")[0], count, caught, _flagged(others))
 
 
+def watching():
+    """`--model anomaly` on ucsd-traffic as one recording, with an event in every 20th clip."""
+    clips = sorted(index("ucsd-traffic"), key=lambda each: each["path"].name)
+    rng, marks = np.random.default_rng(1), []
+
+    def frames():
+        count = 0
+        for number, each in enumerate(clips):
+            clip = planting.read(each["path"], 0.1)
+            if number % 20 == 19:
+                marks.append((count / 10 + 0.5, planting.paste(clip[5:35], number, rng)))
+            count += len(clip)
+            yield from clip
+
+    windows = _windows(streamer.Model.load("anomaly"), frames())
+    caught = sum(_is_caught(windows, start, box) for start, box in marks)
+    others = [w for w in windows if all(w.end <= t or w.start >= t + 3 for t, _ in marks)]
+    header("Events", "Caught", "Other windows flagged", "The same, after the first 5 minutes")
+    judged = [window for window in others if window.label != "unknown"]
+    row(len(marks), caught, _flagged(judged), _flagged([w for w in judged if w.start >= 300]))
+
+
 def cost():
     """CPU seconds of whole commands on 640×360 video at 25 fps, with `--jobs 1`."""
     video, hour, trained = street("640x360", 900), street("640x360", 3600), CACHE / "street.model"
@@ -203,4 +237,4 @@ def cost():
         row(work, f"{ours:.1f}", other, f"{theirs:.1f}", f"{ours / theirs:.2f}×")
 
 
-PARTS = [ped2, events, light, faults, archive, cost]
+PARTS = [ped2, falls, events, light, faults, archive, watching, cost]

@@ -81,13 +81,16 @@ def _replay(frames, replayed):
 
 
 def planted(clip, kind, number, rng):
-    """A stretch of the clip with an event in it, and the event's box."""
+    """A stretch of the clip with an event in it, and the event's box if it has one."""
     start = rng.integers(len(clip) - 44)
     frames = clip[start : start + 45].copy()
     if kind == "reversed":
         return frames, _replay(frames[EVENT], frames[EVENT][::-1].copy())
     if kind == "doubled":
         return frames, _replay(frames[EVENT], _bounced(clip[start:], 70)[10::2])
+    if kind == "scattering":
+        frames[EVENT] = _bounced(clip[start:], 100)[10::3]
+        return frames, None
     return frames, paste(frames[EVENT], number, rng, is_still=kind == "still")
 
 

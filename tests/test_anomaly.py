@@ -119,6 +119,13 @@ def test_wrong_way_speeding_and_movement_in_a_quiet_place_have_their_reasons(tra
             assert window.reason in expected and window.box[1] <= y <= window.box[1] + window.box[3]
 
 
+def test_a_crowd_that_hurries_is_flagged_after_little_training(recording, street, tmp_path):
+    (listing := tmp_path / "brief.csv").write_text(f"path,start,end\n{recording},0,30\n")
+    model = train(listing, task="anomaly", jobs=1)
+    assert reasons(model.score(street[-30:], RATE)) == [None] * 4
+    assert set(reasons(model.score(street[-90::3], RATE))) <= {"crowd", "agitation"}
+
+
 def with_clock(frames):
     for number, frame in enumerate(frames):
         cv2.putText(frame, f"2027-01-04 12:00:{number // 10:02}", (150, 16), 0, 0.4, (255,) * 3)
@@ -157,6 +164,14 @@ def test_a_change_of_light_is_ordinary_and_hides_no_event(trained, unseen, light
 def test_a_fault_of_the_camera_is_named(trained, unseen, fault):
     found = list(trained.score(FAULTS[fault](unseen), RATE))
     assert reasons(found) == [fault] * 10 and all(w.level > 1 and w.box for w in found)
+
+
+def test_a_large_event_is_not_taken_for_a_fault_of_the_camera(trained, unseen):
+    unseen[:, 30:150, :190] = (
+        with_object(unseen)[:, *PATCH].repeat(3, 1).repeat(3, 2)[:, :120, :190]
+    )
+    for window in trained.score(unseen, RATE):
+        assert window.reason == "appearance" and window.box[0] + window.box[2] < 0.8
 
 
 def test_an_empty_street_is_not_a_frozen_camera(trained, street):

@@ -32,11 +32,12 @@ MEASURES = {
     "direction": Pooling(0.15, picture=0.15, unvisited=0.4, least=1.3, is_motion=True),
     "agitation": Pooling(0.15, row=0.4, picture=0.2, least=0.7, is_motion=True),
     "shape": Pooling(0.5, row=0.4, picture=0.2, least=0.7, is_motion=True),
+    "crowd": Pooling(0.1, picture=0.5, least=1.2),
     "appearance": Pooling(0.1, picture=0.5, lowest=0.22),
     "wide appearance": Pooling(0.15, picture=0.5, lowest=0.3),
-    "lost detail": Pooling(0.35),
+    "lost detail": Pooling(0.28),
     "blur": Pooling(0.1, picture=0.5),
-    "stillness": Pooling(3.0, picture=2.0),
+    "stillness": Pooling(8.0, picture=2.0),
 }
 
 BLOCK_SECONDS = 5.0
@@ -53,7 +54,10 @@ def motion_amounts(motion: Floats) -> Amounts:
     cells = box_means(motion, 2, 2, step=2)
     large = box_means(cells, 3, 3)
     large /= large[MOVING] + 0.1
+    # Many things must hurry at once to raise this, so it needs less margin than one thing's speed.
+    crowd = speeds.sum() / (cells[MOVING].sum() * 4 + 0.01 * speeds.size)
     return {
+        "crowd": np.full((1, 1, 1), crowd, np.float32),
         "speed": np.maximum(rows[:, ::2], rows[:, 1::2])[None],
         "direction": large[DIRECTIONS],
         "agitation": large[JERK, None],
@@ -88,7 +92,8 @@ def picture_amounts(snapshots: Sequence[Snapshot], comparison: Comparison) -> Am
     strange = np.maximum(strange - middle(strange.ravel()), 0)[None]
     # Both halves of a box must differ, which a line of text does not bring about.
     halves = box_means(strange, 2, 5)
-    crowding = 1 + 4 * comparison.differing.mean()
+    # In a jam, much of the picture differs, and some vehicle is always standing.
+    crowding = 1 + 5 * comparison.differing.mean()
     whole = {
         "lost detail": comparison.lost.sum() / (comparison.detail.sum() + 1),
         "blur": min(each.blur for each in snapshots),

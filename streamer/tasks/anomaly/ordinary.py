@@ -55,18 +55,19 @@ class Ordinary(msgspec.Struct, frozen=True):
         lost, blur, stillness = (ratios.pop(name).item() for name in _OF_CAMERA)
         levels = {name: float(each.max()) for name, each in ratios.items()}
         name = max(levels, key=levels.__getitem__)
+        level, fault = levels[name], max(lost, blur, stillness)
         # A working camera has some blur, say, which would hide the level of the scene below it.
-        if (fault := max(lost, blur, stillness)) > 1:
-            reason = _camera_fault(lost > 1, blur > 1, comparison)
-            return Judgement(max(fault, levels[name]), reason, WHOLE_PICTURE)
-        if levels[name] <= 1:
+        if fault > 1 and (reason := _camera_fault(lost > 1, blur > 1, level > 1, comparison)):
+            return Judgement(max(fault, level), reason, WHOLE_PICTURE)
+        if level <= 1:
             # Speed is the steadiest measure, so the others count for less until they near their limits.
-            return Judgement(max(levels["speed"], levels[name] ** 2))
-        shape = comparison.detail.shape
+            return Judgement(max(levels["speed"], level**2))
+        speeds = ratios["speed"]
+        ratios["crowd"] = speeds * (levels["crowd"] / (speeds.max() + 1e-9))
+        shape, places = comparison.detail.shape, ratios[name].max(axis=0)
         heat = np.max([_on_cells(each.max(axis=0), shape) for each in ratios.values()], axis=0)
-        places = ratios[name].max(axis=0)
-        box = _bounds(_on_cells(_around_peak(places), shape))
-        return Judgement(levels[name], self._reason(name, places), box, heat)
+        marked = places >= places.max() / 2 if name == "crowd" else _around_peak(places)
+        return Judgement(level, self._reason(name, places), _bounds(_on_cells(marked, shape)), heat)
 
     def _reason(self, name: str, places: Floats) -> str:
         if name == "direction":
@@ -81,7 +82,10 @@ def measure(seen: Observation, backgrounds: Backgrounds) -> tuple[Amounts, Compa
     return seen.motion | picture_amounts(seen.snapshots, comparison), comparison
 
 
-def _camera_fault(is_lost: bool, is_blurred: bool, comparison: Comparison) -> str:
+def _camera_fault(
+    is_lost: bool, is_blurred: bool, is_event: bool, comparison: Comparison
+) -> str | None:
+    """Give None where it is a large event that hides a part of the scene."""
     if is_lost and comparison.faded > 0.8:
         return COVERED
     if is_blurred:
@@ -94,7 +98,9 @@ def _camera_fault(is_lost: bool, is_blurred: bool, comparison: Comparison) -> st
         for each in (comparison.lost, comparison.detail)
     )
     # If a quarter of the picture is as it was, then the camera has not moved.
-    return COVERED if (lost + 1 < 0.15 * detail).any() else TURNED
+    if (lost + 1 < 0.15 * detail).any() or comparison.likeness > 0.5:
+        return None if is_event else COVERED
+    return TURNED
 
 
 def _on_cells(boxes: Floats, shape: tuple[int, ...]) -> Floats:
