@@ -6,7 +6,7 @@ A column that is not read is passed over only if it cannot change which footage 
 import re
 from collections import defaultdict
 
-from streamer.tables import TIME_UNITS, Column, name_words
+from streamer.tables import TIME_UNITS, Column, name_words, parse_number
 
 IS_TEST = {"train": False, "training": False} | dict.fromkeys(
     ("test", "testing", "val", "valid", "validation"), True
@@ -43,6 +43,9 @@ _CHOICE = re.compile(r"(is )?(test|train|training|val|valid|validation)")
 _EXCLUSION = re.compile(r"(is )?(ignored?|excluded?|skip|included?|keep|use|enabled|deleted)")
 
 
+_ANGLES = "(?:yaw|pan)(?:deg|degrees)?", "(?:pitch|tilt)(?:deg|degrees)?"
+
+
 def is_header(cells: list[str]) -> bool:
     return {"path", "label"} <= _named(cells).keys()
 
@@ -75,6 +78,26 @@ def find_columns(header: list[str], rows: list[list[str]]) -> tuple[dict[str, Co
                 f"{remedy}, or remove the column"
             )
     return columns, [name for name in unread if name]
+
+
+def angle_columns(header: list[str], rows: list[list[str]]) -> list[Column]:
+    """Return the columns of a head's yaw and pitch, or none unless both hold only degrees."""
+    found = [
+        [
+            Column(n, name)
+            for n, name in enumerate(header)
+            if re.fullmatch(pattern, "".join(name_words(name)))
+        ]
+        for pattern in _ANGLES
+    ]
+    if not all(found):
+        return []
+    columns = list(map(_only, ("yaw", "pitch"), found))
+    cells = (row[each.place] for each in columns for row in rows if each.place < len(row))
+    try:
+        return columns if all(abs(parse_number(cell)) <= 180 for cell in cells if cell) else []
+    except ValueError:
+        return []
 
 
 def _named(header: list[str]) -> defaultdict[str, list[Column]]:

@@ -7,16 +7,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.datasets.columns import IS_TEST, find_columns, is_header
+from streamer.datasets.columns import IS_TEST, angle_columns, find_columns, is_header
 from streamer.errors import InputError, StreamerError
 from streamer.labels import BACKGROUND, UNKNOWN, clean_label, label_key
 from streamer.learn.report import Verdict
-from streamer.tables import Column, parse_seconds, read_rows
+from streamer.tables import Column, parse_number, parse_seconds, read_rows
 from streamer.userfiles import file_errors
 from streamer.video.crops import crops_overlap, parse_crop
 from streamer.video.files import video_length
@@ -50,24 +50,30 @@ class Item(NamedTuple):
         )
 
 
+HeadAngles: TypeAlias = dict[tuple[Path, float], tuple[float, ...]]
+"""Yaw and pitch in degrees, by an item's path and start."""
+
+
 def load_items(
     data: Path,
     suffixes: frozenset[str] = MEDIA_SUFFIXES,
     untrimmed: bool = False,
     length_of: Callable[[Path], float] = video_length,
     unlabelled: str | None = None,
+    angles: HeadAngles | None = None,
 ) -> list[Item]:
     """Read the items of a CSV, or those files in a folder's subfolders that have the `suffixes`.
 
     With `untrimmed`, the rows mark events, and the rest of each listed file becomes items of the
     class `background`. `length_of` then gives a file's length in seconds, or raises InputError.
     With `unlabelled`, a CSV needs no column of labels, and without one its rows have that label.
+    If `angles` is given, the rows that have a yaw and a pitch are entered in it.
     """
     with file_errors(data):
         if data.is_dir():
-            items = _from_folder(data, suffixes, untrimmed)
+            items = _from_folder(data, suffixes, untrimmed, angles)
         else:
-            items = _from_table(data, None if untrimmed else unlabelled)
+            items = _from_table(data, None if untrimmed else unlabelled, angles)
     if not items:
         raise StreamerError(f"{data}: no clips found; expected a subfolder of clips for each class")
     if untrimmed:
@@ -75,14 +81,16 @@ def load_items(
     return _with_one_spelling(items, UNKNOWN)
 
 
-def _from_folder(folder: Path, suffixes: frozenset[str], untrimmed: bool) -> list[Item]:
+def _from_folder(
+    folder: Path, suffixes: frozenset[str], untrimmed: bool, angles: HeadAngles | None
+) -> list[Item]:
     items = [
         Item(path, each.name, str(path))
         for each in subfolders(folder)
         for path in media_files(each, suffixes)
     ]
     if (index := folder / "index.csv").is_file():
-        listed = _from_table(index)
+        listed = _from_table(index, None, angles)
         paths = {item.path for item in listed}
         unlisted = [i.path for i in items if i.path not in paths and i.path.parent not in paths]
         if untrimmed or not unlisted:
@@ -109,7 +117,7 @@ def _check_one_class_each(items: list[Item]) -> None:
             )
 
 
-def _from_table(path: Path, unlabelled: str | None = None) -> list[Item]:
+def _from_table(path: Path, unlabelled: str | None, angles: HeadAngles | None) -> list[Item]:
     _, rows = read_rows(path, is_header)
     if unlabelled and not rows:
         _, rows = read_rows(path, lambda cells: is_header([*cells, "label"]))
@@ -146,6 +154,11 @@ def _from_table(path: Path, unlabelled: str | None = None) -> list[Item]:
             raise StreamerError(
                 f"{path}, line {blank[0]}: `{name}` is empty, but other rows have one"
             )
+    if angles is not None and (pair := angle_columns(header, [row.cells for row in rows])):
+        unread = [name for name in unread if name not in (column.name for column in pair)]
+        for (_, item), (_, cells) in zip(items, rows, strict=True):
+            if all(column.place < len(cells) and cells[column.place] for column in pair):
+                angles[item.path, item.start] = tuple(parse_number(cells[c.place]) for c in pair)
     if unread:
         log.info("%s: these columns are not used: %s", path, ", ".join(unread))
     return list(dict.fromkeys(item for _, item in items))
