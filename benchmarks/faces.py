@@ -1,6 +1,5 @@
 """Pose and identity: accuracy and cost. Needs STREAMER_FACE_DETECTOR, or the network."""
 
-import json
 import logging
 import time
 from collections import Counter, defaultdict
@@ -16,11 +15,12 @@ from streamer.datasets.items import load_items
 from streamer.datasets.splits import held_out_splits
 from streamer.faces import crops
 from streamer.faces.detection import detector
-from streamer.faces.recognition import Recogniser, leads
+from streamer.faces.recognition import Recogniser
 from streamer.jobs.job import Job, Resources, open_job
 from streamer.jobs.runtime import Runtime
 from streamer.learn.report import Report
 from streamer.tasks.face.labeller import shipped_patterns
+from streamer.tasks.pose.labeller import Head
 from streamer.tasks.pose.task import pose_study, read_heads
 from streamer.tasks.recipes import load_recipe
 from streamer.video.files import VideoFile
@@ -38,22 +38,46 @@ CHANGES = {
 }
 
 
+def by_person(copies, angles):
+    """Learn from the first copy of the data, and give each copy's verdicts and errors of angle."""
+    first, *_ = copies.values()
+    fit = pose_study(first, angles, load_recipe("pose"), Job()).fit
+    results = {name: ([], []) for name in copies}
+    for train, test in held_out_splits(first.items):
+        labeller = fit(train)
+        for data, (verdicts, errors) in zip(copies.values(), results.values(), strict=True):
+            verdicts += data.judge(labeller, test)
+            faces = {n: [Head(crop)] for n in test for crop in data.crops(n, 1)}
+            for number, read in zip(faces, labeller.readings(list(faces.values())), strict=True):
+                truth = angles[first.items[number].path, 0]
+                errors.append(np.subtract((read.yaw, read.pitch), truth))
+    return results
+
+
+def degrees(errors):
+    return [f"{mean:.2f}°" for mean in np.abs(errors).mean(axis=0)]
+
+
 def heads():
     """Pose on the authors' crops, held out by person."""
-    figures = evaluate(DATA / "pointing04-heads", "--task", "pose", "--cropped")
-    header("Data", "Accuracy", "95% interval")
-    row(
-        "pointing04-heads",
-        percent(figures["accuracy"]),
-        "–".join(map(percent, figures["interval"])),
-    )
+    items = load_items(DATA / "pointing04-heads", angles=(angles := {}))
+    with open_job(Resources()) as job:
+        data = read_heads(items, load_recipe("pose"), True, job)
+    header("Data", "Accuracy", "95% interval", "Yaw error", "Pitch error")
+    for name, (verdicts, errors) in by_person({"pointing04-heads": data}, angles).items():
+        report = Report.of(verdicts)
+        row(
+            name,
+            percent(report.accuracy),
+            "–".join(map(percent, report.interval)),
+            *degrees(errors),
+        )
 
 
 def whole_path():
     """Pose with the detector, held out by person. A face that is not found counts as wrong."""
     logging.disable(logging.WARNING)  # each picture with no face would be named
-    recipe = load_recipe("pose")
-    items = load_items(DATA / "pointing04")
+    items = load_items(DATA / "pointing04", angles=(angles := {}))
     copies = {}
     with open_job(Resources()) as job:
         for number, (name, change) in enumerate(CHANGES.items()):
@@ -64,20 +88,11 @@ def whole_path():
             for old, new in zip(items, changed, strict=True):
                 if not new.path.exists():
                     cv2.imwrite(new.path, change(cv2.imread(old.path)))
-            copies[name] = read_heads(changed, recipe, False, job)
-    fit = pose_study(copies["as recorded"], recipe, Job()).fit
-    verdicts = defaultdict(list)
-    for train, test in held_out_splits(items):
-        labeller = fit(train)
-        for name, data in copies.items():
-            verdicts[name] += data.judge(labeller, test)
-    header("pointing04", "Accuracy", "Faces found")
-    for name, found in verdicts.items():
-        row(
-            name,
-            percent(Report.of(found).accuracy),
-            percent(np.mean([len(v.scores) for v in found])),
-        )
+            copies[name] = read_heads(changed, load_recipe("pose"), False, job)
+    header("pointing04", "Accuracy", "Faces found", "Yaw error", "Pitch error")
+    for name, (verdicts, errors) in by_person(copies, angles).items():
+        found = np.mean([len(verdict.scores) for verdict in verdicts])
+        row(name, percent(Report.of(verdicts).accuracy), percent(found), *degrees(errors))
 
 
 @cache
@@ -103,17 +118,28 @@ def galleries(sizes, draws):
 
 
 def limits():
-    """The lead that 97% of strangers stay under, from the enrolment photos of lfw-sets alone."""
+    """The lead that 99.7% of strangers stay under, from the enrolment photos of lfw-sets alone."""
     signature, enrolled = shipped_patterns(), lfw("train")[1]
-    codes = np.array([signature.codes([each[:5], each[5:]]) for each in enrolled])
-    header("People", "Limit")
-    for size, fitted in galleries(
-        (1, 3, 10, 30, 55), lambda size: {1: 200, 3: 80, 10: 40}.get(size, 20)
-    ):
-        outputs = [
-            np.concatenate(np.delete(codes, members, axis=0)) @ r.weights.T for members, r in fitted
+    rng = np.random.default_rng(0)
+    kinds = [
+        np.array(
+            [
+                signature.codes([rng.permutation(each)[:count] for _ in range(12)])
+                for each in enrolled
+            ]
+        )
+        for count in (5, 2, 1)
+    ]
+    header("People", "Five photos", "Two", "One")
+    for size, fitted in galleries((1, 3, 10, 30, 55), lambda size: {1: 200, 3: 100}.get(size, 60)):
+        found = [
+            [
+                r.name_leads(np.concatenate(np.delete(r.outputs(codes), members, axis=0)))
+                for members, r in fitted
+            ]
+            for codes in kinds
         ]
-        row(size, f"{np.quantile(leads(np.concatenate(outputs)), 0.97):.3f}")
+        row(size, *(f"{np.quantile(each, 0.997):.3f}" for each in found))
 
 
 def identity():
@@ -143,7 +169,8 @@ def identity():
                     tallies["strangers"] += [known] * (truth == "unknown")
         row(
             size,
-            *(percent(np.mean(tallies[key])) for key in ("right", "named", "strangers", "others")),
+            *(percent(np.mean(tallies[key])) for key in ("right", "named")),
+            *(f"{100 * np.mean(tallies[key]):.2f}" for key in ("strangers", "others")),
         )
 
 
@@ -154,14 +181,21 @@ def _gallery(clip):
 
 
 def videos():
-    """Windows given the name, out of all face windows, with a gallery of one."""
+    """Windows given a name, out of all face windows, in a gallery of one and beside ten from LFW."""
     clips = [*sorted(VIDEOS.glob("*.wmv")), VIDEOS / "multi_face.avi", VIDEOS / "david.mpg"]
-    header("Enrolled from", *(clip.name for clip in clips))
+    header("Enrolled from", "People", *(clip.name for clip in clips))
     for enrolled in clips[:3]:
-        lines = run(*STREAMER, "score", *clips, "-m", _gallery(enrolled)).output.splitlines()
-        counts = Counter((event["source"], event["label"]) for event in map(json.loads, lines))
-        pairs = [(counts[str(clip), "him"], counts[str(clip), "unknown"]) for clip in clips]
-        row(enrolled.name, *(f"{named} of {named + unnamed}" for named, unnamed in pairs))
+        alone = Model.load(_gallery(enrolled)).labeller
+        ten = dict(zip(lfw("train")[0][:10].tolist(), lfw("train")[1], strict=False))
+        for gallery in alone, alone.with_templates(alone.templates | ten):
+            found = [
+                Counter(e.label for e in Model(gallery).score(clip) if e.kind == "window")
+                for clip in clips
+            ]
+            named = [each["him"] for each in found[:3]]
+            named += [each.total() - each["unknown"] for each in found[3:]]
+            cells = (f"{count} of {each.total()}" for count, each in zip(named, found, strict=True))
+            row(enrolled.name, len(gallery.classes), *cells)
 
 
 def cost():

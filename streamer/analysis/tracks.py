@@ -1,10 +1,11 @@
 """What the face and pose tasks share: one detection pass, tracks, and windows per track."""
 
 from abc import abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -79,11 +80,11 @@ class _FaceFinder:
 
 
 class Seen(NamedTuple, Generic[T]):
-    """What a task keeps of one sighting; None for a face that it cannot use."""
+    """What a task keeps of one sighting. For a face that it cannot use, it keeps the reason."""
 
     track: int
     box: Box
-    kept: T | None
+    kept: T | str
 
 
 class Person(NamedTuple, Generic[T]):
@@ -92,10 +93,26 @@ class Person(NamedTuple, Generic[T]):
     track: int
     box: Box
     kept: list[T]
+    flaw: str | None = None
+    """Where nothing is kept, the commonest reason."""
+
+
+class Reading(NamedTuple):
+    """What a task makes of one person in one window."""
+
+    scores: Floats
+    reason: str | None = None
+    """Why the label is `unknown`. With no reason, the label is the top class."""
+    yaw: float | None = None
+    pitch: float | None = None
+
+
+TrackReader: TypeAlias = Callable[[list[Person[Any]], float], list[Reading]]
+"""Reads the people of one source's windows in turn, given each window's end."""
 
 
 def track_windows(
-    recipe: TrackRecipe, context: Context, describe: Callable[[Sighting], T | None]
+    recipe: TrackRecipe, context: Context, describe: Callable[[Sighting], T | str]
 ) -> WindowStream[list[Seen[T]]]:
     """Make a stream of windows that hold what `describe` keeps of each face that is sighted."""
     finder = _FaceFinder(recipe.view, context.runtime.detector)
@@ -116,8 +133,12 @@ def people_in(window: Span[list[Seen[T]]], recipe: TrackRecipe) -> list[Person[T
     people = []
     for track, each in sorted(tracks.items()):
         if len(each) >= least:
-            kept = [seen.kept for seen in each if seen.kept is not None]
-            people.append(Person(track, each[-1].box, kept if len(kept) >= least else []))
+            kept = [seen.kept for seen in each if not isinstance(seen.kept, str)]
+            if len(kept) >= least:
+                people.append(Person(track, each[-1].box, kept))
+            else:
+                flaws = Counter(seen.kept for seen in each if isinstance(seen.kept, str))
+                people.append(Person(track, each[-1].box, [], flaws.most_common(1)[0][0]))
     return people
 
 
@@ -130,8 +151,8 @@ class TrackLabeller(VideoLabeller, frozen=True):
         def recipe(self) -> TrackRecipe: ...
 
     @abstractmethod
-    def crop(self, sighting: Sighting) -> Pixels | None:
-        """Cut the face out of its picture, or give None if it is of no use."""
+    def observe(self, sighting: Sighting) -> Any:
+        """Cut the face out and describe it, or give as a string the reason why it is of no use."""
 
     @abstractmethod
     def describe(self, crop: Pixels) -> Any:
@@ -144,21 +165,23 @@ class TrackLabeller(VideoLabeller, frozen=True):
         All the people of a window come at once, so that the weights are read only once.
         """
 
+    @abstractmethod
+    def reader(self) -> TrackReader:
+        """Make what judges the people of one source. It may remember their earlier windows."""
+
     def stream(self, context: Context) -> Stream:
-        return FindingStream(track_windows(self.recipe, context, self._described), self._findings)
+        windows = track_windows(self.recipe, context, self.observe)
+        return FindingStream(windows, partial(self._findings, self.reader()))
 
     def warm_up(self, runtime: Runtime) -> None:
         detector(runtime.detector)
         self.judge([[self.describe(np.zeros((SIDE, SIDE, 3), np.uint8))]])
 
-    def _described(self, sighting: Sighting) -> Any:
-        return None if (crop := self.crop(sighting)) is None else self.describe(crop)
-
-    def _findings(self, window: Span[list[Seen[Any]]]) -> Iterator[Finding]:
+    def _findings(self, read: TrackReader, window: Span[list[Seen[Any]]]) -> Iterator[Finding]:
         people = people_in(window, self.recipe)
-        usable = [person.kept for person in people if person.kept]
-        judged = iter(self.judge(usable) if usable else ())
-        for person in people:
-            scores, known = next(judged) if person.kept else (np.zeros(len(self.classes)), False)
-            label = self.classes[scores.argmax()] if known else UNKNOWN
-            yield Finding(*window[:3], label, scores, person.track, person.box)
+        usable = [person for person in people if person.kept]
+        readings = iter(read(usable, window.end) if usable else ())
+        for track, box, kept, flaw in people:
+            found = next(readings) if kept else Reading(np.zeros(len(self.classes)), flaw)
+            label = UNKNOWN if found.reason else self.classes[found.scores.argmax()]
+            yield Finding(*window[:3], label, track=track, box=box, **found._asdict())

@@ -80,10 +80,10 @@ class Cropper(NamedTuple):
     def _clip(self, item: Item, faults: list[str]) -> list[list[Pixels]]:
         company: Counter[bool] = Counter()
 
-        def usable(sighting: Sighting) -> Pixels | None:
+        def usable(sighting: Sighting) -> Pixels | str:
             company[not sighting.is_alone] += 1
             crop, flaw = self.cut(sighting)
-            return None if flaw or (self.identifying and not sighting.is_alone) else crop
+            return "not alone" if self.identifying and not sighting.is_alone else flaw or crop
 
         stream = track_windows(self.recipe, Context(self.runtime), usable)
         drawn = Reservoir[list[Pixels]](_MOST_WINDOWS)

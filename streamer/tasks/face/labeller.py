@@ -1,16 +1,25 @@
 """A gallery of people."""
 
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal, Self
 
 import msgspec
 import numpy as np
 
-from streamer.analysis.tracks import Sighting, TrackLabeller, TrackRecipe
+from streamer.analysis.tracks import (
+    Person,
+    Reading,
+    Sighting,
+    TrackLabeller,
+    TrackReader,
+    TrackRecipe,
+)
 from streamer.arrays import Floats, Pixels
 from streamer.container import load_container
 from streamer.errors import StreamerError
 from streamer.faces import crops
+from streamer.faces.evidence import MEMORY, TrackEvidence
 from streamer.faces.recognition import Recogniser
 from streamer.faces.signatures import Embedding, Patterns, Signature
 from streamer.learn.novelty import far_apart
@@ -58,7 +67,8 @@ class FaceLabeller(TrackLabeller, frozen=True, tag="face"):
     """It was taught from ready-made crops, so `evaluate` expects those."""
 
     def __post_init__(self) -> None:
-        if len(self.recogniser.weights) != len(self.templates):
+        people, limits = len(self.templates), self.recogniser.own_limits
+        if len(self.recogniser.weights) != people or (limits is not None and len(limits) != people):
             raise ValueError("the recogniser does not match the people")
 
     @classmethod
@@ -81,15 +91,45 @@ class FaceLabeller(TrackLabeller, frozen=True, tag="face"):
     def classes(self) -> list[str]:
         return list(self.templates)
 
-    def crop(self, sighting: Sighting) -> Pixels | None:
+    @property
+    def history(self) -> float:
+        return super().history + MEMORY
+
+    @cached_property
+    def _recogniser(self) -> Recogniser:
+        """An early gallery keeps its scores, and gets the limits on names from its templates."""
+        if self.recogniser.own_limits is not None:
+            return self.recogniser
+        fitted = Recogniser.fit(self.signature, list(self.templates.values()))
+        return msgspec.structs.replace(self.recogniser, own_limits=fitted.own_limits)
+
+    def observe(self, sighting: Sighting) -> Floats | str:
         crop, flaw = face_crop(self.signature, sighting)
-        return None if flaw else crop
+        return flaw or self.describe(crop)
 
     def describe(self, crop: Pixels) -> Floats:
         return self.signature.template(crop)
 
     def judge(self, people: list[list[Floats]]) -> list[tuple[Floats, bool]]:
-        return self.recogniser.judge(self.signature.codes(list(map(np.stack, people))))
+        is_glimpse = np.array([len(templates) <= 2 for templates in people])
+        return self._recogniser.judge(self._codes(people), is_glimpse)
+
+    def reader(self) -> TrackReader:
+        return partial(self._read, TrackEvidence(self._recogniser))
+
+    def _read(
+        self, evidence: TrackEvidence, people: list[Person[Floats]], end: float
+    ) -> list[Reading]:
+        outputs = self._recogniser.outputs(self._codes([person.kept for person in people]))
+        return [
+            Reading(scores, evidence.doubt(person.track, end, row))
+            for person, row, scores in zip(
+                people, outputs, self._recogniser.scores(outputs), strict=True
+            )
+        ]
+
+    def _codes(self, people: list[list[Floats]]) -> Floats:
+        return self.signature.codes(list(map(np.stack, people)))
 
 
 def varied(templates: Floats, most: int = MOST_TEMPLATES) -> Floats:
