@@ -135,6 +135,8 @@ def test_an_older_model_gets_a_strict_threshold_and_a_wrong_rule_is_refused(mode
         ("rain", None, model.thresholds["rain"].above),
         ("rain", "door", 0.95),
     ]
+    learner = {"": [Part(Model.load("anomaly"), None, None)]}
+    assert list(bind_rules([Rule(label="anomaly")], learner)[""][0].thresholds.values()) == [1.25]
     assert not bind_rules([Rule(label="rain", model="x/cubes.model")], cameras)["a"]
     for keys, cause in [
         ({"label": "rian"}, "no model has the label rian; there are rain"),

@@ -121,6 +121,14 @@ def test_a_track_keeps_its_number_across_stretches(tmp_path, short_stretches, mo
     assert count > 3 and [event["track"] for event in found] == [1] * 8
 
 
+def test_tracks_that_come_and_go_are_numbered_as_in_one_pass(monkeypatch):
+    monkeypatch.setenv(DETECTOR_VARIABLE, str(shared("yunet")))
+    path, pose = shared("face-videos") / "david.mpg", Model.load("pose")
+    count, found = in_stretches([pose], path)
+    assert count > 1 and [event["track"] for event in found] == [e.track for e in pose.score(path)]
+    assert {event["track"] for event in found} == {1, 2, 3}
+
+
 def test_every_samples_the_same_windows_and_gives_them_times(
     long, model_file, undisturbed, ffmpeg, tmp_path
 ):

@@ -76,12 +76,12 @@ def _threshold(rule: Rule, model: Model, label: str) -> tuple[float, str]:
         return rule.above, ""
     if label == UNKNOWN:
         return 0, ""
-    above = default_threshold(model, label)
+    above, origin = default_threshold(model, label), f"which is fixed for {model.name}"
     if learned := model.thresholds.get(label):
-        footage = f"{learned.calm_seconds / 60:.1f} minutes of other footage"
-        limit = f"above {above:g}" if above else "at any score"
-        return above, f"{limit}, as {model.name} learned from {footage}"
-    return above, f"above {above:g}, a fixed threshold, since {model.name} holds none"
+        origin = (
+            f"as {model.name} learned from {learned.calm_seconds / 60:.1f} minutes of other footage"
+        )
+    return above, f"{f'above {above:g}' if above else 'at any score'}, {origin}"
 
 
 def default_threshold(model: Model, label: str) -> float:

@@ -2,7 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -56,6 +58,7 @@ class Analyzer:
             for each in assignments
         ]
         self._last_hops: dict[float, int] = {}
+        self._track_numbers = {each.zone: _track_numbering() for each in assignments}
 
     def can_use(self, hop: Hop) -> bool:
         """Whether the hop has what the models need. Just after a reload, it may not."""
@@ -97,10 +100,20 @@ class Analyzer:
     def _events(self, work: Iterable[tuple[Assignment, Iterable[Finding]]]) -> list[Event]:
         with one_blas_thread():
             return [
-                _window(assignment, each, self.source, self.recorded)
+                _window(assignment, self._renumbered(assignment, each), self.source, self.recorded)
                 for assignment, findings in work
                 for each in findings
             ]
+
+    def _renumbered(self, assignment: Assignment, found: Finding) -> Finding:
+        number = self._track_numbers[assignment.zone]
+        return found._replace(track=number(found.track)) if found.track else found
+
+
+def _track_numbering() -> Callable[[int], int]:
+    """Number tracks as they first get a window, which a file scored in stretches can reproduce."""
+    numbers = count(1)
+    return lru_cache(10_000)(lambda track: next(numbers))
 
 
 def _state_folder(root: Path, source: str, assignment: Assignment) -> Path:

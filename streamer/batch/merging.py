@@ -20,18 +20,18 @@ class TrackJoiner:
         def place(window: Window) -> tuple[object, ...]:
             return window.zone, window.model, window.end, window.box
 
-        carried = {
+        numbers = {
             (each.zone, each.track): self._last[place(each)]
             for each in outcome.before
             if place(each) in self._last
         }
-        offsets, self._last = self._highest.copy(), {}
+        self._last = {}
         for window in outcome.events:
             if isinstance(window, Window) and window.track:
-                fresh = offsets[window.zone] + window.track
-                window.track = carried.get((window.zone, window.track), fresh)
-                self._last[place(window)] = window.track
-                self._highest[window.zone] = max(self._highest[window.zone], window.track)
+                if (key := (window.zone, window.track)) not in numbers:
+                    self._highest[window.zone] += 1
+                    numbers[key] = self._highest[window.zone]
+                window.track = self._last[place(window)] = numbers[key]
 
 
 class Merger:
