@@ -10,7 +10,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 SUITES = """scoring sweep accuracy anomaly alerts deep faces library papers archives live
-    events""".split()
+    history events""".split()
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

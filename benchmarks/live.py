@@ -40,16 +40,16 @@ for _ in range(7000):
 
 
 @contextlib.contextmanager
-def watching(count, *options):
-    """The process and its events, once every camera is online."""
+def watching(count, *options, tables=""):
+    """The process and its events, once every camera is online. `tables` end the config."""
     with tempfile.TemporaryDirectory() as name, RtspServer(folder := Path(name)) as server:
         for path in range(4):
             server.publish(str(path), street("640x360", 900))
             time.sleep(2.5)  # spreads the key frames, which are 10 s apart
-        tables = (
+        cameras = (
             f'[[cameras]]\nname = "{n}"\nurl = "{server.url(str(n % 4))}"\n' for n in range(count)
         )
-        (config := folder / "cameras.toml").write_text("".join(tables))
+        (config := folder / "cameras.toml").write_text("".join(cameras) + tables)
         endpoint = f"ipc://{folder}/events"
         command = (
             *STREAMER,

@@ -1,14 +1,18 @@
 """Each alert's clip and picture, from files and from real RTSP."""
 
+import itertools
 import json
 import shutil
 import subprocess
+import time
+from contextlib import closing
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
 import pytest
+from loopback_cameras import http_camera
 from support import RtspServer, eventually, need, require
 from watching import Watch
 
@@ -16,9 +20,14 @@ from streamer.cli import footage
 from streamer.events.types import Alert, Window
 from streamer.history.evidence import ClipPlan, clip_start, save_evidence
 from streamer.history.folder import HistoryFolder
+from streamer.processes import Vitals
+from streamer.video.addresses import Address
+from streamer.video.cameras import live_frames
+from streamer.video.clips import remux
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
-from streamer.video.hops import View
+from streamer.video.hops import Notice, View
+from streamer.video.recent import Recent
 
 WHOLE = View(1280, 1280, "picture", 1)
 
@@ -109,6 +118,38 @@ def test_the_picture_shows_the_strongest_window_with_its_box(counting, folder):
     save_evidence(folder, plan, counting)
     blue, green, red = cv2.imread(folder.with_evidence(plan.alert).picture)[32:34, 50:94].T
     assert red.mean() > 200 and max(blue.mean(), green.mean()) < 90
+
+
+def test_a_person_is_shown_at_a_moment_when_they_were_still_in_view():
+    here, there = (0.1, 0.1, 0.2, 0.2), (0.5, 0.1, 0.2, 0.2)
+    plan = plan_of(10, None, track=1, box=here)
+    for start in 11, 12:  # stronger, but the person was last seen before either of them ended
+        plan.follow(window(start, 0.99, track=1, box=there))
+    assert plan.shown.box == here and 11.7 < plan.moment < 12
+
+
+def test_packets_from_before_a_key_frame_or_across_a_jump_spoil_no_clip(counting, ffmpeg, tmp_path):
+    def sent(name, offset):
+        options = "-t", 4, "-c", "copy", "-output_ts_offset", offset
+        return ffmpeg("-i", counting, *options, tmp_path / name).read_bytes()
+
+    first, later = sent("a.ts", 0), sent("b.ts", 5000)
+    joined_late = first[: 3 * 188] + first[len(first) // 188 // 3 * 188 :]
+    answers = itertools.chain([first + later, joined_late], itertools.repeat(b""))
+    recent, vitals, outages = Recent(), Vitals(), 0
+    with (
+        http_camera(lambda _: ("video/mp2t", iter([next(answers)]))) as url,
+        closing(live_frames(Address(url), vitals, recent=recent)) as items,
+    ):
+        while outages < 2:
+            if isinstance(item := next(items), Frame):
+                vitals.epoch = time.monotonic() - item.end  # as if it came at its own pace
+            elif isinstance(item, Notice) and item.state == "offline":
+                outages, vitals.epoch = outages + 1, vitals.epoch - 1  # each lasts a second
+    runs = recent.runs(-1e6, 1e6)
+    assert len(runs) >= 5 and all(0 <= run.end - run.start < 2 for run in runs)
+    (clip := tmp_path / "clip.mp4").write_bytes(remux(runs, 1).content)
+    assert probed(clip) == "h264" and len(frames_of(clip)) == sum(len(r.packets) for r in runs)
 
 
 def test_a_long_alert_has_a_bounded_clip_that_holds_what_raised_it():

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -13,7 +13,7 @@ import numpy as np
 from streamer.alerts.alerter import evidence
 from streamer.arrays import Pixels
 from streamer.errors import StreamerError
-from streamer.events.types import Alert, Box, Event, Window
+from streamer.events.types import Alert, Event, Window
 from streamer.history.folder import HistoryFolder
 from streamer.labels import label_key
 from streamer.video.clips import Clip, ClipSource
@@ -29,6 +29,8 @@ MARGIN = 5.0
 """Seconds of footage before an alert, and after it, that its clip shows."""
 _LONGEST, _LONGEST_LEAD = 45.0, 25.0
 """The most seconds in a clip, and the most of them that come before the alert was raised."""
+_LAST_LOOK = 0.24
+"""About how long before a window's end faces are last looked for."""
 _PICTURE = View(1280, 1280, "picture", 1)
 _RED = 40, 40, 255
 
@@ -43,18 +45,30 @@ class ClipPlan:
     alert: Alert
     """Its latest event."""
     start: float
-    moment: float
-    box: Box | None = None
-    strength: float = 0
+    shown: Window | None = None
+    """The window that the picture is to show. An alert about the camera may have none."""
+    is_sure: bool = False
+    """Whether that window's box is known to fit the moment."""
+    people: dict[int, Window] = field(default_factory=dict)
+    """The latest window of each track."""
 
     @classmethod
     def of(cls, alert: Alert, cause: Event | None) -> Self:
         """Begin the plan of a new alert, given the event that raised it."""
-        raised = cause.end if isinstance(cause, Window) else alert.start
-        plan = cls(alert, max(alert.start - MARGIN, raised - _LONGEST_LEAD, 0), alert.start)
-        if isinstance(cause, Window):
-            plan._show(cause)
+        start = max(alert.start - MARGIN, 0)
+        if not isinstance(cause, Window):
+            return cls(alert, start)
+        plan = cls(alert, max(start, cause.end - _LONGEST_LEAD), cause, is_sure=not cause.track)
+        plan.follow(cause)
         return plan
+
+    @property
+    def moment(self) -> float:
+        if (window := self.shown) is None:
+            return self.alert.start
+        middle = (window.start + window.end) / 2
+        has_left = self.alert.end is not None and not self.is_sure
+        return max(window.end - _LAST_LOOK, middle) if window.track and not has_left else middle
 
     @property
     def end(self) -> float:
@@ -62,23 +76,32 @@ class ClipPlan:
         return latest if self.alert.end is None else min(self.alert.end + MARGIN, latest)
 
     def follow(self, window: Window) -> None:
-        """Let the picture show this window instead, if it is the alert's strongest in the clip."""
-        alert = self.alert
-        is_its_own = window.zone == alert.zone and label_key(window.label) == label_key(alert.label)
-        is_in_clip = alert.end is None and window.end <= self.end
-        if is_its_own and is_in_clip and evidence(window) > self.strength:
-            self._show(window)
+        """Let the picture show the alert's strongest window in the clip so far."""
+        if self.alert.end is not None or window.zone != self.alert.zone:
+            return
+        if not window.track:
+            self._consider(window, is_sure=True)
+            return
+        # A person's box is where they were last seen, which may be well before the window's end.
+        # It is true of that end if the next window has seen them again.
+        before, self.people[window.track] = self.people.get(window.track), window
+        if before:
+            self._consider(before, is_sure=before.box != window.box)
 
-    def _show(self, window: Window) -> None:
-        # A person's box is where they were last seen. Any other is true of the whole window.
-        self.moment = window.end - 0.05 if window.track else (window.start + window.end) / 2
-        self.box, self.strength = window.box or None, evidence(window)
+    def _consider(self, window: Window, is_sure: bool) -> None:
+        is_its_own = label_key(window.label) == label_key(self.alert.label)
+        best = self.is_sure, evidence(self.shown) if self.shown else 0
+        if is_its_own and window.end <= self.end and (is_sure, evidence(window)) > best:
+            self.shown, self.is_sure = window, is_sure
 
 
-def save_evidence(folder: HistoryFolder, plan: ClipPlan, source: Path | Cutter) -> None:
-    """Save the clip and the picture, or log why not and leave any earlier ones in place.
+def save_evidence(
+    folder: HistoryFolder, plan: ClipPlan, source: Path | Cutter, is_last: bool = True
+) -> None:
+    """Save the clip and the picture, or else leave any earlier ones in place.
 
-    The picture is decoded from the clip, so a clip that does not play is never saved.
+    The picture is decoded from the clip, so a clip that does not play is never saved. If the
+    last try leaves an alert with nothing, the cause is logged.
     """
     alert = plan.alert
     try:
@@ -88,11 +111,11 @@ def save_evidence(folder: HistoryFolder, plan: ClipPlan, source: Path | Cutter) 
             cut = partial(_cut_file, source) if isinstance(source, Path) else source
             clip = cut(plan.start, plan.end, plan.moment)
             picture = clip.picture(plan.moment, _PICTURE)
-        folder.write_picture(alert.id, JpegWriter()(_with_box(picture, plan.box)))
+        folder.write_picture(alert.id, JpegWriter()(_with_box(picture, plan.shown)))
         if clip:
             folder.write(alert.id, clip.suffix, clip.content)
     except (StreamerError, av.FFmpegError, ValueError) as error:  # PyAV refuses a codec by the last
-        if not any(folder.files_of(alert.id)):
+        if is_last and not any(folder.files_of(alert.id)):
             cause = getattr(error, "strerror", None) or error
             log.warning("%s: the alert %s has no clip: %s", alert.source, alert.rule, cause)
 
@@ -107,10 +130,10 @@ def _photo(path: Path) -> Pixels:
         return next(item for item in photo.frames() if isinstance(item, Frame)).pixels(_PICTURE)
 
 
-def _with_box(picture: Pixels, box: Box | None) -> Pixels:
+def _with_box(picture: Pixels, window: Window | None) -> Pixels:
     picture = picture.copy()
-    if box:
-        x, y, across, down = box
+    if window and window.box:
+        x, y, across, down = window.box
         height, width, _ = picture.shape
         left, right = (np.clip([x, x + across], 0, 1) * width).round().astype(int)
         top, bottom = (np.clip([y, y + down], 0, 1) * height).round().astype(int)

@@ -56,7 +56,7 @@ class EvidenceKeeper:
         if alert.end is None:
             self._release(alert)
             plan = ClipPlan.of(alert, cause)
-            self._cases[alert.id] = _Case(plan, self._save(plan))
+            self._cases[alert.id] = _Case(plan, self._save(plan, is_last=False))
         else:
             self._cases[alert.id].plan.alert = alert
 
@@ -67,7 +67,7 @@ class EvidenceKeeper:
                 continue
             if not case.is_final:
                 if is_hurried or self._reached(alert) >= case.plan.end + _REORDERING:
-                    case.saving, case.is_final = self._save(case.plan), True
+                    case.saving, case.is_final = self._save(case.plan, is_last=True), True
             elif alert.end is not None:
                 del self._cases[alert.id]
                 self._release(self._folder.with_evidence(alert))
@@ -79,13 +79,13 @@ class EvidenceKeeper:
             return math.inf
         return float(watched.capture.vitals.reached)
 
-    def _save(self, plan: ClipPlan) -> Future[None]:
+    def _save(self, plan: ClipPlan, is_last: bool) -> Future[None]:
         name = plan.alert.source
         watched = self._supervisor.cameras.get(name)
         endpoint = watched and self._has_captures and self._supervisor.preview_endpoint(name)
         source: Path | Cutter = partial(_cut_camera, endpoint or None)
         source = (watched and watched.camera.address.path) or source
-        saving = self._threads.submit(save_evidence, self._folder, copy.copy(plan), source)
+        saving = self._threads.submit(save_evidence, self._folder, copy.copy(plan), source, is_last)
         saving.add_done_callback(_report_fault)
         return saving
 

@@ -21,6 +21,7 @@ from streamer.video.hops import Break, Notice
 from streamer.video.live_timeline import LiveTimeline
 from streamer.video.pace import LATE, Pace
 from streamer.video.recent import Coding, Recent
+from streamer.video.timeline import LONGEST_GAP
 
 _FIRST_RETRY, _LONGEST_RETRY = 0.25, 3.0
 _WEBCAM_START = 25.0
@@ -101,6 +102,7 @@ class _Camera:
                 self._vitals.allow(SILENCE + GRACE)
                 self._timeline.interrupt()
                 self._unplaced.clear()
+                self._coding = None
                 yield Break()
                 if cause != reported:
                     reported = cause
@@ -177,15 +179,23 @@ class _Camera:
                 self._remember(stream, packet, tick)
 
     def _remember(self, stream: VideoStream, packet: Packet, tick: float) -> None:
-        """A packet's media time is known only once the decoder has given its first frame."""
+        """A packet's media time is known only once the decoder has given its first frame.
+
+        The same holds after a jump in the timestamps. What follows a lost packet is of no use
+        until the next key frame.
+        """
+        if len(self._unplaced) == self._unplaced.maxlen:
+            self._coding = None
         self._unplaced.append(packet)
         origin = self._timeline.origin
         while self._recent and origin is not None and self._unplaced:
-            each = self._unplaced.popleft()
-            if each.is_keyframe or self._coding is None:
+            shown = (self._unplaced[0].pts or 0) * tick - origin
+            if abs(shown - self._timeline.end) > LONGEST_GAP and not self._pace.is_behind:
+                return
+            if (each := self._unplaced.popleft()).is_keyframe:
                 self._coding = Coding.of(stream.codec_context)
-            shown = (each.pts or 0) * tick - origin
-            self._recent.add(self._coding, bytes(each), shown, each.is_keyframe)
+            if self._coding:
+                self._recent.add(self._coding, bytes(each), shown, each.is_keyframe)
 
     def _webcam(self) -> Iterator[Frame | Break]:
         import cv2  # 50 MB that a network camera's process does without
