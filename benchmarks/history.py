@@ -62,9 +62,9 @@ def cpu():
     """Cores used by CAMERAS cameras, without and with a history and ten budgeted rules."""
 
     def cores(process, events):
-        listen(events, 12)
+        listen(events, 8)
         before, start = usage(process)[0], time.monotonic()
-        listen(events, 40)
+        listen(events, 30)
         return (usage(process)[0] - before) / (time.monotonic() - start)
 
     with watching(CAMERAS) as (process, events, _):

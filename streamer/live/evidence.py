@@ -66,16 +66,16 @@ class EvidenceKeeper:
             if not case.saving.done():
                 continue
             if not case.is_final:
-                if is_hurried or self._reached(alert) >= case.plan.end + _REORDERING:
+                if is_hurried or self._reached(case.plan) >= case.plan.end + _REORDERING:
                     case.saving, case.is_final = self._save(case.plan, is_last=True), True
             elif alert.end is not None:
                 del self._cases[alert.id]
                 self._release(self._folder.with_evidence(alert))
 
-    def _reached(self, alert: Alert) -> float:
-        """How far the camera's footage goes. An alert that has ended does not wait out an outage."""
-        watched = self._supervisor.cameras.get(alert.source)
-        if watched is None or (watched.coverage.closed and alert.end is not None):
+    def _reached(self, plan: ClipPlan) -> float:
+        """How far the camera's footage goes. No clip waits out an outage, which may last for days."""
+        watched = self._supervisor.cameras.get(plan.alert.source)
+        if watched is None or watched.coverage.closed:
             return math.inf
         return float(watched.capture.vitals.reached)
 
