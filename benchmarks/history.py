@@ -59,8 +59,16 @@ def delay():
 
 
 def cpu():
-    """Cores used by CAMERAS cameras, without and with a history and ten budgeted rules."""
+    """Cores used by CAMERAS cameras, with a history and ten budgeted rules that do not fire."""
+    _compare('per_day = 10\nlasting = "1h"')
 
+
+def cpu_in_alarm():
+    """The same while every camera raises an alert and has its clip saved."""
+    _compare("above = 0")
+
+
+def _compare(keys):
     def cores(process, events):
         listen(events, 8)
         before, start = usage(process)[0], time.monotonic()
@@ -69,7 +77,7 @@ def cpu():
 
     with watching(CAMERAS) as (process, events, _):
         plain = cores(process, events)
-    with _recording(CAMERAS, _rules("per_day = 10")) as (process, events):
+    with _recording(CAMERAS, _rules(keys)) as (process, events):
         recording = cores(process, events)
     header("Without", "With", "Added")
     row(f"{plain:.3f}", f"{recording:.3f}", f"{recording / plain - 1:.1%}")
@@ -137,4 +145,4 @@ def query():
         )
 
 
-PARTS = [delay, cpu, query]
+PARTS = [delay, cpu, cpu_in_alarm, query]

@@ -60,8 +60,8 @@ class Recent:
         else:
             return
         self._size += len(data)
-        while runs and (
-            self._size > self._most_bytes or (len(runs) > 1 and runs[1].start < time - SECONDS_KEPT)
+        while self._size > self._most_bytes or (
+            is_key and len(runs) > 1 and runs[1].start < time - SECONDS_KEPT
         ):
             self._size -= sum(len(each) for _, each in runs.popleft().packets)
 
