@@ -26,7 +26,9 @@ def learn_thresholds(
     for label in sorted({name for verdict in verdicts for name in verdict.classes}):
         if calm := sum(seconds.values()) - seconds[label]:
             ranked = sorted(peaks[label], reverse=True)[int((calm + unseen) / 3600) :]
-            thresholds[label] = Threshold(round(max(ranked, default=0), 4), round(calm + unseen, 1))
+            thresholds[label] = Threshold(
+                round(max(ranked, default=0.0), 4), round(calm + unseen, 1)
+            )
     return thresholds
 
 
