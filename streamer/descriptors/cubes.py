@@ -75,10 +75,7 @@ class CubeStream:
 
     def remember(self, frames: Pixels, times: Floats) -> None:
         """Take in the frames of a hop, whether or not the hop is whole."""
-        if self._recent:
-            frames = np.concatenate([self._recent[0], frames])
-            times = np.concatenate([self._recent[1], times])
-        self._recent = frames[-self._frames_needed :], times[-self._frames_needed :]
+        self._recent = latest_frames(self._recent, frames, times, self._frames_needed)
 
     def advance(self) -> Floats | None:
         """Return the points of the whole hop that was just taken in, in raster order.
@@ -97,14 +94,8 @@ class CubeStream:
 
     def _latest_layers(self, count: int) -> Floats:
         assert self._recent
-        frames, times = self._recent
-        count += self._descriptor.lead
-        if len(frames) < count:  # too little footage is mirrored in time
-            order = np.pad(np.arange(len(frames)), (count - len(frames), 0), "reflect")
-            steps = np.abs(np.diff(times[order]))
-            frames = frames[order]
-            times = np.cumsum([0, *np.where(steps, steps, 1 / self._rate)])
-        sums = self._descriptor.cell_sums(frames[-count:], times[-count:], self._rate)
+        frames, times = mirrored_in_time(*self._recent, count + self._descriptor.lead, self._rate)
+        sums = self._descriptor.cell_sums(frames, times, self._rate)
         return sums_of_squares(sums, self._descriptor.cube)
 
     def _points(self, layers: Floats) -> Floats:
@@ -112,6 +103,27 @@ class CubeStream:
         flat = layers.reshape(len(layers), -1, layers.shape[-1]).swapaxes(0, 1)
         ends = range(len(layers), span - 1, -every)[::-1]
         return self._descriptor.points(np.concatenate([flat[:, end - span : end] for end in ends]))
+
+
+def latest_frames(
+    earlier: tuple[Pixels, Floats] | None, frames: Pixels, times: Floats, count: int
+) -> tuple[Pixels, Floats]:
+    """Append frames and their times to any earlier ones, and keep the last `count`."""
+    if earlier and (missing := count - len(frames)) > 0:
+        frames = np.concatenate([earlier[0][-missing:], frames])
+        times = np.concatenate([earlier[1][-missing:], times])
+    return frames[-count:], times[-count:]
+
+
+def mirrored_in_time(
+    frames: Pixels, times: Floats, count: int, rate: float
+) -> tuple[Pixels, Floats]:
+    """Give the last `count` frames and their times. Too few are mirrored about the first."""
+    if len(frames) < count:
+        order = np.pad(np.arange(len(frames)), (count - len(frames), 0), "reflect")
+        steps = np.abs(np.diff(times[order]))
+        return frames[order], np.cumsum([0, *np.where(steps, steps, 1 / rate)])
+    return frames[-count:], times[-count:]
 
 
 def sums_of_squares(cells: Floats, side: int) -> Floats:
