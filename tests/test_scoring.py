@@ -10,7 +10,7 @@ from support import json_lines, refusal, streamer
 
 from streamer import Model, StreamerError
 from streamer.analysis.context import Context
-from streamer.analysis.points import point_windows
+from streamer.analysis.points import HopParts, point_windows
 from streamer.cli import footage
 from streamer.jobs.runtime import Runtime
 from streamer.video.files import VideoFile
@@ -50,7 +50,8 @@ def test_sliding_codes_equal_codes_from_scratch(model, snow):
     pairs = [pair for hop in hops for pair in zip(sliding.push(hop), raw.push(hop), strict=True)]
     assert len(pairs) == 4
     for slid, kept in pairs:
-        pooled = [np.concatenate(points) for points in zip(*kept.parts, strict=True)]
+        by_channel = zip(*(part.channels for part in kept.parts), strict=True)
+        pooled = HopParts(list(map(np.concatenate, by_channel)), None, None)
         scratch = coder.encode([coder.summarise(pooled)])[0]
         for ours, expected in zip(coder.encode(slid.parts)[0], scratch, strict=True):
             assert_allclose(ours, expected, atol=1e-4)

@@ -8,14 +8,14 @@ import numpy as np
 
 from streamer.analysis.channels import Channel, Codebook, Summary
 from streamer.analysis.context import Context
-from streamer.analysis.points import HopPoints, point_windows
+from streamer.analysis.points import HopParts, HopPoints, point_windows
 from streamer.analysis.recipe import ChannelRecipe
 from streamer.analysis.windows import WindowStream
 from streamer.arrays import Floats
 from streamer.deep.network import KspdNetwork
 from streamer.descriptors.sequences import DeepFeatures
 
-HopSummaries: TypeAlias = list[Summary | None]
+HopSummaries: TypeAlias = HopParts[Summary]
 
 
 class WindowCoder:
@@ -33,13 +33,26 @@ class WindowCoder:
         return point_windows(self.recipe, self.network, self.summarise, context)
 
     def summarise(self, points: HopPoints) -> HopSummaries:
-        pairs = zip(self.channels, points, strict=True)
-        return [None if each is None else channel.summarise(each) for channel, each in pairs]
+        pairs = zip(self.channels, points.channels, strict=True)
+        summaries = [None if each is None else channel.summarise(each) for channel, each in pairs]
+        return HopParts(summaries, points.regions, points.thumbnail)
 
     def encode(self, hops: list[HopSummaries]) -> tuple[list[Floats], Floats]:
         """Give each channel's code for the window made of these hops, and the window's profile."""
-        totals = [reduce(Summary.plus, filter(None, each)) for each in zip(*hops, strict=True)]
+        by_channel = zip(*(hop.channels for hop in hops), strict=True)
+        totals = [reduce(Summary.plus, filter(None, each)) for each in by_channel]
         pairs = list(zip(self.channels, totals, strict=True))
         parts = [channel.profile(total) for channel, total in pairs if channel in self.profiled]
         codes = [channel.code(total) for channel, total in pairs]
         return codes, np.concatenate(parts) / math.sqrt(len(parts))
+
+
+def regions_of(hops: list[HopSummaries]) -> Floats:
+    """Give the moving regions of a window, whose recipe asks for them."""
+    return np.concatenate([hop.regions for hop in hops])
+
+
+def thumbnail_of(hops: list[HopSummaries]) -> Floats | None:
+    """Give a window's mean thumbnail. A recipe with only deep channels has none."""
+    found = [hop.thumbnail for hop in hops if hop.thumbnail is not None]
+    return np.mean(found, axis=0) if found else None

@@ -1,6 +1,7 @@
 """Decoding and describing items once, into a scratch file that every fit then reads."""
 
 import math
+import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple, Self
@@ -11,10 +12,11 @@ from msgspec.structs import replace
 from streamer.analysis.channels import Codebook, fit_codebook
 from streamer.analysis.coder import HopSummaries, WindowCoder
 from streamer.analysis.context import Context
+from streamer.analysis.degrading import Degradation
 from streamer.analysis.networks import blank_hop
-from streamer.analysis.points import HopPoints, point_windows
+from streamer.analysis.points import HopParts, HopPoints, point_windows
 from streamer.analysis.recipe import ChannelRecipe
-from streamer.analysis.windows import Span, WindowStream
+from streamer.analysis.windows import ListReader, Span, WindowStream
 from streamer.arrays import Floats
 from streamer.datasets.items import Item
 from streamer.datasets.reading import Reservoir, item_windows, window_quota
@@ -24,15 +26,28 @@ from streamer.jobs.job import Job
 from streamer.jobs.runtime import Runtime
 from streamer.jobs.scratch import ScratchFile, Stored
 from streamer.threads import one_blas_thread
+from streamer.video.hops import Hop
 
 _POINTS_PER_ATOM = 400
 _MOST_SAMPLED_HOPS = 1000
+_WINDOWS_PER_COPY = 4
+_LEAST_COPIES = 36
+"""A small set of items gets several degraded copies of each, to have about this many in all."""
+
+
+class Window(NamedTuple):
+    item: int
+    hops: list[int]
+    is_copy: bool = False
+    """Whether it is a degraded copy, which is only ever learned from."""
 
 
 class Description(NamedTuple):
     hops: list[HopPoints]
     windows: list[list[int]]
     """Each window's hops, by their places in `hops`."""
+    copies: list[list[int]]
+    """The same for the degraded copies."""
     seconds: list[float]
     faults: list[str]
 
@@ -43,23 +58,58 @@ def _raw_windows(
     return point_windows(recipe, network, lambda points: points, Context(runtime))
 
 
+class _CopyingStream:
+    """Passes hops on to a stream, and keeps the footage of a few windows to degrade later."""
+
+    def __init__(self, stream: WindowStream[HopPoints], recipe: ChannelRecipe, most: int) -> None:
+        self._stream = stream
+        self._footage = WindowStream(recipe.hops_per_window, ListReader(lambda hop: [hop]))
+        self._drawn = Reservoir[Span[list[Hop]]](most)
+
+    def push(self, hop: Hop) -> Iterator[Span[HopPoints]]:
+        for window in self._footage.push(hop):
+            self._drawn.offer(window)
+        return self._stream.push(hop)
+
+    def flush(self) -> Iterator[Span[HopPoints]]:
+        for window in self._footage.flush():
+            self._drawn.offer(window)
+        return self._stream.flush()
+
+    def copies(self, count: int) -> Iterator[Span[HopPoints]]:
+        """Describe `count` windows again, each degraded in its own way."""
+        kept = [[hop for part in window.parts for hop in part] for window in self._drawn.kept()]
+        # The seed comes from the pictures, so that it does not depend on where the files are.
+        seed = sum(zlib.crc32(slab.frames[-1].tobytes()) for slab in kept[0][0].slabs)
+        rng = np.random.default_rng(seed)
+        for number in np.resize(rng.permutation(len(kept)), count):
+            degradation = Degradation.drawn(rng)
+            hops = [degradation.applied(hop, rng) for hop in kept[number]]
+            windows = [window for hop in hops for window in self._stream.push(hop)]
+            yield [*windows, *self._stream.flush()][0]
+
+
 def describe(
-    recipe: ChannelRecipe, network: KspdNetwork | None, runtime: Runtime, quota: int, item: Item
+    recipe: ChannelRecipe, network: KspdNetwork | None, runtime: Runtime, n_items: int, item: Item
 ) -> Description:
-    """Give the points of at most `quota` windows of an item, drawn evenly from all of it."""
+    """Give the points of an item's share of the windows, drawn evenly from all of it."""
+    quota, least_copies = window_quota(n_items), min(math.ceil(_LEAST_COPIES / n_items), 3)
     drawn, faults = Reservoir[Span[HopPoints]](quota), list[str]()
-    stream = _raw_windows(recipe, network, runtime)
+    most_copies = max(quota // _WINDOWS_PER_COPY, least_copies) if recipe.degrade else 0
+    stream = _CopyingStream(_raw_windows(recipe, network, runtime), recipe, most_copies)
     try:
         with one_blas_thread():
             for window in item_windows(item, recipe, stream, faults, quota):
                 drawn.offer(window)
+            kept = drawn.kept()
+            count = max(len(kept) // _WINDOWS_PER_COPY, least_copies)
+            copies = list(stream.copies(count)) if kept and recipe.degrade else []
     except InputError as error:
-        return Description([], [], [], [str(error)])
-    kept = drawn.kept()
-    hops = {id(hop): hop for window in kept for hop in window.parts}
+        return Description([], [], [], [], [str(error)])
+    hops = {id(hop): hop for window in kept + copies for hop in window.parts}
     places = {key: place for place, key in enumerate(hops)}
-    windows = [[places[id(hop)] for hop in window.parts] for window in kept]
-    return Description(list(hops.values()), windows, [window.seconds for window in kept], faults)
+    real, copied = ([[places[id(hop)] for hop in w.parts] for w in each] for each in (kept, copies))
+    return Description(list(hops.values()), real, copied, [w.seconds for w in kept], faults)
 
 
 class DescribedItems:
@@ -70,9 +120,12 @@ class DescribedItems:
         self.items: list[Item] = []
         self.windows: list[list[list[int]]] = []
         """For each item, each window's hops."""
+        self.copies: list[list[list[int]]] = []
+        """The same for its degraded copies."""
         self.seconds: list[list[float]] = []
         """For each item, each window's length."""
         self._hops: list[list[list[Stored | None]]] = []
+        """For each item and hop, each channel's points, then the regions and the thumbnail."""
         self._scratch = ScratchFile()
 
     @classmethod
@@ -87,14 +140,16 @@ class DescribedItems:
         list(stream.push(blank_hop(recipe.hop, recipe.views, network)))
         list(stream.flush())
         data = cls(recipe, network)
-        work = partial(describe, recipe, network, job.runtime, window_quota(len(items)))
+        work = partial(describe, recipe, network, job.runtime, len(items))
         for item, description in job.each("Reading clips", work, items):
             job.progress.fault(*description.faults)
             if description.windows:
                 data.items.append(item)
                 data.windows.append(description.windows)
+                data.copies.append(description.copies)
                 data.seconds.append(description.seconds)
-                data._hops.append([list(map(data._write, hop)) for hop in description.hops])
+                arrays = ((*hop.channels, hop.regions, hop.thumbnail) for hop in description.hops)
+                data._hops.append([list(map(data._write, each)) for each in arrays])
         return data
 
     def close(self) -> None:
@@ -105,6 +160,20 @@ class DescribedItems:
             return None
         array = self._scratch.read(stored)
         return array.mT if array.ndim == 3 else array
+
+    def regions(self, item: int, hop: int) -> Floats:
+        found = self.points(item, hop, -2)
+        assert found is not None
+        return found
+
+    def lessons(self, chosen: list[int]) -> list[Window]:
+        """List the windows to learn from: those of each item, followed by its degraded copies."""
+        return [
+            Window(item, hops, is_copy)
+            for item in chosen
+            for is_copy, windows in ((False, self.windows), (True, self.copies))
+            for hops in windows[item]
+        ]
 
     def _write(self, points: Floats | None) -> Stored | None:
         if points is None:
@@ -125,11 +194,12 @@ class DescribedItems:
         self, coder: WindowCoder, windows: Iterable[tuple[int, list[int]]]
     ) -> Iterator[list[HopSummaries]]:
         """For each window, given as its item and its hops, give what `coder.encode` takes."""
-        channels = range(len(self.recipe.channels))
 
         @lru_cache(self.recipe.hops_per_window + 1)  # neighbouring windows share their hops
         def summarise(item: int, hop: int) -> HopSummaries:
-            return coder.summarise([self.points(item, hop, channel) for channel in channels])
+            places = range(len(self._hops[item][hop]))
+            *points, regions, thumbnail = (self.points(item, hop, place) for place in places)
+            return coder.summarise(HopParts(points, regions, thumbnail))
 
         return ([summarise(item, hop) for hop in hops] for item, hops in windows)
 

@@ -1,24 +1,36 @@
 """Hops of footage become each channel's points."""
 
 from collections.abc import Callable
-from typing import Generic, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from streamer.analysis.context import Context
 from streamer.analysis.networks import network_outputs
-from streamer.analysis.recipe import ChannelRecipe, ChannelSpec
+from streamer.analysis.recipe import LOOKS, ChannelRecipe, ChannelSpec
 from streamer.analysis.windows import WindowStream
-from streamer.arrays import Floats
+from streamer.arrays import Floats, Pixels
 from streamer.deep.network import Network
-from streamer.descriptors.cubes import CubeStream
+from streamer.descriptors.cubes import CubeStream, latest_frames, mirrored_in_time
+from streamer.descriptors.layouts import thumbnail
+from streamer.descriptors.regions import with_looks
 from streamer.descriptors.sequences import DeepFeatures, RunStream
 from streamer.geometry import metric_named
 from streamer.geometry.flat import FlatMetric
 from streamer.video.hops import Hop
 
-HopPoints: TypeAlias = list[Floats | None]
-"""Each channel's points in one hop; None while its first cube is still incomplete."""
-
 T = TypeVar("T")
+
+
+class HopParts(NamedTuple, Generic[T]):
+    """What is kept of one hop."""
+
+    channels: list[T | None]
+    """An entry is None while its channel's first cube is still incomplete."""
+    regions: Floats | None
+    """The regions that move, if the recipe asks for them."""
+    thumbnail: Floats | None
+
+
+HopPoints: TypeAlias = HopParts[Floats]
 
 
 class PointStream:
@@ -59,6 +71,33 @@ class PointStream:
         return metric.space(points).coordinates if isinstance(metric, FlatMetric) else points
 
 
+class _RegionStream:
+    """The regions that move, hop by hop."""
+
+    def __init__(self, recipe: ChannelRecipe, network: Network | None) -> None:
+        assert recipe.moving and recipe.moving_view
+        self._descriptor, self._view = recipe.moving, recipe.moving_view
+        self._needed = max(round(recipe.hop * self._view.rate), 2) + 1
+        self._recent: tuple[Pixels, Floats] | None = None
+        self._looks = PointStream(LOOKS, recipe, network)
+
+    def push(self, hop: Hop, context: Context) -> Floats | None:
+        slab = hop.slab(self._view)
+        self._recent = latest_frames(self._recent, slab.frames, slab.times, self._needed)
+        if (looks := self._looks.push(hop, context)) is None:
+            return None
+        return context.once(hop, self._descriptor, lambda _: self._latest(looks))
+
+    def tail(self) -> Floats:
+        return self._latest(self._looks.tail())
+
+    def _latest(self, looks: Floats) -> Floats:
+        assert self._recent
+        frames, times = mirrored_in_time(*self._recent, self._needed, self._view.rate)
+        cubes = looks.reshape(-1, *LOOKS.grid, looks.shape[1])[-1]
+        return with_looks(self._descriptor.regions(frames[:, 0], times), cubes)
+
+
 class _PointReader(Generic[T]):
     def __init__(
         self,
@@ -69,21 +108,29 @@ class _PointReader(Generic[T]):
     ) -> None:
         self._context = context
         self._recipe, self._network, self._summarise = recipe, network, summarise
+        self._thumbnail_view = recipe.thumbnail_view
         self.reset()
 
     def reset(self) -> None:
         self._streams = [
             PointStream(each, self._recipe, self._network) for each in self._recipe.channels
         ]
+        self._regions = _RegionStream(self._recipe, self._network) if self._recipe.moving else None
+        self._thumbnail: Floats | None = None
         self.is_complete = False
 
     def push(self, hop: Hop) -> T | None:
         points = [stream.push(hop, self._context) for stream in self._streams]
         self.is_complete = all(each is not None for each in points)
-        return self._summarise(points) if hop.whole else None
+        if self._thumbnail_view:
+            self._thumbnail = thumbnail(hop.slab(self._thumbnail_view).frames)
+        regions = self._regions.push(hop, self._context) if self._regions else None
+        return self._summarise(HopParts(points, regions, self._thumbnail)) if hop.whole else None
 
     def tail(self) -> T:
-        return self._summarise([stream.tail() for stream in self._streams])
+        points: list[Floats | None] = [stream.tail() for stream in self._streams]
+        regions = self._regions.tail() if self._regions else None
+        return self._summarise(HopParts(points, regions, self._thumbnail))
 
 
 def point_windows(

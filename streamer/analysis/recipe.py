@@ -1,7 +1,7 @@
 """A recipe is data: which channels describe the footage, and over what windows."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import msgspec
 
@@ -11,6 +11,7 @@ from streamer.deep.spec import NetworkSpec
 from streamer.descriptors.covariance import CubeCovariance
 from streamer.descriptors.lbp_top import LbpTop
 from streamer.descriptors.papers import BlockLbp, PlainCovariance
+from streamer.descriptors.regions import MovingRegions
 from streamer.descriptors.sequences import DeepFeatures
 from streamer.descriptors.versions import Versioned
 from streamer.geometry import metric_named
@@ -70,6 +71,16 @@ class ChannelSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         return self.descriptor.grid(*self.size)
 
 
+LOOKS = ChannelSpec(
+    name="moving",
+    size=(160, 120),
+    rate=2,
+    descriptor=CubeCovariance(features="appearance", cell=10, cube=2),
+    metric="logeuclid",
+)
+"""How moving regions look. A channel with the same points, as in `fast`, shares this work."""
+
+
 class Recipe(Versioned, frozen=True, kw_only=True):
     """What the recipes of all tasks have in common. A subclass gives `task` its name, and adds keys."""
 
@@ -99,6 +110,12 @@ class ChannelRecipe(Recipe, frozen=True, kw_only=True):
     network: NetworkSpec | None = None
     channels: Annotated[tuple[ChannelSpec, ...], msgspec.Meta(min_length=1, max_length=32)]
     classifier: ClassifierSpec = RidgeSpec()
+    moving: MovingRegions | None = None
+    """If it is given, the regions that move are classified too, each by itself."""
+    degrade: bool = False
+    """Whether to learn from darker, greyer and noisier copies of some windows as well."""
+    tolerance: Annotated[float, msgspec.Meta(ge=0.1, le=100)] = 1.0
+    """How many times the learned limit a window may differ from what was taught, and be named."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -111,7 +128,11 @@ class ChannelRecipe(Recipe, frozen=True, kw_only=True):
         is_one_matrix = [type(channel.coder) for channel in self.channels] == [MatrixSpec]
         if getattr(self.classifier, "kernel", None) == "stein" and not is_one_matrix:
             raise ValueError("the stein kernel needs a single channel, with the matrix coder")
-        for channel in self.channels:
+        if self.moving and not isinstance(self.classifier, RidgeSpec):
+            raise ValueError("the [moving] table needs the ridge classifier")
+        if self.moving and not is_whole(self.hop * self.moving.rate):
+            raise ValueError("moving: a hop must be a whole number of frames")
+        for channel in self.channels + (LOOKS,) * bool(self.moving):
             name, rate = channel.name, self.view(channel).rate
             stride, length = channel.descriptor.stride, channel.descriptor.length
             if length > round(self.window * rate):
@@ -138,8 +159,23 @@ class ChannelRecipe(Recipe, frozen=True, kw_only=True):
         return View(*channel.size, channel.descriptor.colour, channel.rate)
 
     @property
+    def moving_view(self) -> View | None:
+        return View(*self.moving.size, "grey", self.moving.rate) if self.moving else None
+
+    @property
+    def thumbnail_view(self) -> View | None:
+        """The smallest view of a cube channel. A network's frames are not always kept."""
+        views = [self.view(each) for each in self.channels if each.size]
+        return min(views, key=lambda view: view.width * view.height, default=None)
+
+    @property
     def views(self) -> set[View]:
-        return set(map(self.view, self.channels))
+        views = set(map(self.view, self.channels))
+        return views | {self.moving_view, self.view(LOOKS)} if self.moving_view else views
+
+    def only_coding(self) -> Self:
+        """Leave out the work that only a classifier needs. The codes stay the same."""
+        return msgspec.structs.replace(self, moving=None, degrade=False)
 
 
 def is_whole(ratio: float) -> bool:

@@ -17,6 +17,8 @@ _MOST_EXEMPLARS = 512
 _QUANTILE = 0.98
 _ORDINARY_DRIFT = 0.65
 """Weather, light and codecs move a profile this far, even if all the clips are from one minute."""
+_LEAST_DRIFT, _FEW_CLIPS = 0.4, 24
+"""More clips than a few have shown some of that drift themselves, and less is allowed besides."""
 
 
 class Novelty(msgspec.Struct, frozen=True, dict=True):
@@ -26,7 +28,7 @@ class Novelty(msgspec.Struct, frozen=True, dict=True):
     limit: float
 
     @classmethod
-    def fit(cls, profiles: Floats, groups: Integers) -> Self:
+    def fit(cls, profiles: Floats, groups: Integers, n_clips: int = 1) -> Self:
         """Learn the exemplars and the limit. The profiles' unit is the spread of single points."""
         centre = profiles.mean(axis=0)
         profiles = profiles - centre
@@ -38,7 +40,8 @@ class Novelty(msgspec.Struct, frozen=True, dict=True):
         # The fewer the groups, the less of the ordinary variation they have shown.
         margin = math.exp(0.05 + 0.7 / math.sqrt(len(np.unique(groups))))
         learned = float(np.quantile(gaps, _QUANTILE)) * margin if len(gaps) else 0
-        return cls(centre, profiles[chosen], max(learned, _ORDINARY_DRIFT))
+        drift = _ORDINARY_DRIFT * min(math.sqrt(_FEW_CLIPS / n_clips), 1)
+        return cls(centre, profiles[chosen], max(learned, drift, _LEAST_DRIFT))
 
     @cached_property
     def _squared_lengths(self) -> Floats:

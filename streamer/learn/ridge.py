@@ -49,6 +49,11 @@ class Examples:
         weights = self.item_weights / np.bincount(self.labels, self.item_weights)[self.labels]
         return weights / weights.mean()  # type: ignore[no-any-return]
 
+    @property
+    def independent_weights(self) -> Floats:
+        """Balanced weights that add up to the number of items, since an item's examples are alike."""
+        return self.balanced_weights * (len(np.unique(self.items)) / len(self.items))
+
 
 class Block(NamedTuple):
     """One channel's part of the code."""
@@ -83,11 +88,18 @@ class _Trial(NamedTuple):
     settings: _Settings
     calibration: Calibration
     group_losses: Floats
+    tested: Integers
+    logits: Floats
+    """The held-out logits of the `tested` examples."""
 
-    def clearly_beats(self, other: "_Trial") -> bool:
-        """Tell whether it wins by over a standard error. With few clips, most differences are luck."""
-        gains = other.group_losses - self.group_losses
-        return len(gains) >= 10 and gains.mean() > gains.std(ddof=1) / math.sqrt(len(gains))
+
+def clearly_less(losses: Floats, others: Floats, errors: float = 1) -> bool:
+    """Tell whether the groups' losses are less than others, by over so many standard errors.
+
+    With fewer than ten groups, most differences are luck, and the answer is no.
+    """
+    gains = others - losses
+    return len(gains) >= 10 and gains.mean() > errors * gains.std(ddof=1) / math.sqrt(len(gains))
 
 
 class _Problem(NamedTuple):
@@ -131,7 +143,7 @@ class _Fit:
         self._targets = np.eye(len(shares))[examples.labels] - 1 / len(shares)
         self._example_weights = examples.balanced_weights
 
-    def run(self) -> LinearClassifier:
+    def run(self) -> tuple[LinearClassifier, Floats]:
         first, *others = _shards(self._examples, SHARD)
         codes = self._encode(first)
         self._centre = codes.mean(axis=0)
@@ -140,14 +152,14 @@ class _Fit:
         variances = [np.trace(gram) / len(gram) for gram in problem.grams]
         self._variances = np.maximum(variances, LEAST_VARIANCE)
         some, *spared = _shards(problem.examples, _TUNING_SHARD)
-        settings, calibration = self._tune(problem.part(some), first[some])
+        settings, tried = self._tune(problem.part(some), first[some])
 
         self._weights = np.zeros((self._targets.shape[1], codes.shape[1]), np.float32)
         self._bias = np.zeros(len(self._weights))
         self._duals = np.zeros_like(self._targets)
         inverses = {0: self._inverse(problem, first, settings)}
-        if spared and not others and (trial := self._trial(problem, first, settings, inverses[0])):
-            calibration = trial.calibration
+        if spared and not others:
+            tried = self._trial(problem, first, settings, inverses[0]) or tried
         if not others:
             self._improve(first, codes, inverses[0], settings)
         del codes
@@ -161,28 +173,33 @@ class _Fit:
                     inverses[number] = self._inverse(part, shard, settings).astype(np.float32)
                 if sweep == number == 0:  # every other shard has been learned, and this one not
                     trial = self._trial(problem, first, settings, inverses[0], self._outputs(codes))
-                    calibration = trial.calibration if trial else calibration
+                    tried = trial or tried
                 self._improve(shard, codes, inverses[number], settings)
                 del codes
 
+        calibration, held_out = Calibration(), np.full(self._targets.shape, np.nan)
+        if tried:
+            calibration, held_out[tried.tested] = tried.calibration, tried.logits
         names = (f"weight of {block.name}" for block in self._blocks)
-        return LinearClassifier(
+        classifier = LinearClassifier(
             np.float32(calibration.sharpness) * self._weights,
             calibration.logits(self._bias - self._weights @ self._centre, self._log_shares),
             {"ridge": settings.ridge, **dict(zip(names, settings.weights, strict=True))},
         )
+        return classifier, held_out
 
-    def _tune(self, problem: _Problem, shard: Integers) -> tuple[_Settings, Calibration]:
+    def _tune(self, problem: _Problem, shard: Integers) -> tuple[_Settings, _Trial | None]:
         total = sum(block.weight for block in self._blocks)
         default = _Settings(0.1, tuple(block.weight / total for block in self._blocks))
         if not (best := self._trial(problem, shard, default)):
-            return default, Calibration()
+            return default, None
         for which in range(len(self._blocks) + 1):
             for settings in best.settings.varied(which):
-                if (trial := self._trial(problem, shard, settings)) and trial.clearly_beats(best):
+                trial = self._trial(problem, shard, settings)
+                if trial and clearly_less(trial.group_losses, best.group_losses):
                     best = trial
                     break
-        return best.settings, best.calibration
+        return best.settings, best
 
     def _trial(
         self,
@@ -207,7 +224,8 @@ class _Fit:
         _, groups = np.unique(tested.groups, return_inverse=True)
         weights = tested.balanced_weights * (groups.max() + 1) / len(groups)
         calibration, losses = calibrate(outputs, tested.labels, weights, self._log_shares)
-        return _Trial(settings, calibration, np.bincount(groups, losses))
+        logits = calibration.logits(outputs, self._log_shares)
+        return _Trial(settings, calibration, np.bincount(groups, losses), shard[testable], logits)
 
     def _inverse(self, problem: _Problem, shard: Integers, settings: _Settings) -> Floats:
         penalties = settings.ridge / self._example_weights[shard]
@@ -252,4 +270,11 @@ def fit_ridge(
     run from 0, and each occurs. The probabilities take all classes as equally likely beforehand:
     how many clips of each someone collected says little about their cameras.
     """
+    return fit_and_test_ridge(encode, examples, blocks)[0]
+
+
+def fit_and_test_ridge(
+    encode: Callable[[Integers], Floats], examples: Examples, blocks: list[Block]
+) -> tuple[LinearClassifier, Floats]:
+    """Do as `fit_ridge`, and give each example's logits when it was held out, or else NaN."""
     return _Fit(encode, examples, blocks).run()

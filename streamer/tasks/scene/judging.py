@@ -7,7 +7,7 @@ import numpy as np
 from streamer.analysis.coder import HopSummaries
 from streamer.analysis.context import Context
 from streamer.analysis.describing import DescribedItems
-from streamer.arrays import Floats, batched
+from streamer.arrays import Floats
 from streamer.datasets.items import Item
 from streamer.datasets.reading import item_windows
 from streamer.errors import InputError
@@ -15,19 +15,19 @@ from streamer.jobs.runtime import Runtime
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.report import Verdict
 from streamer.tasks.judging import Judged
-from streamer.tasks.scene.labeller import SceneLabeller
+from streamer.tasks.scene.labeller import Judgement, SceneLabeller
 from streamer.threads import one_blas_thread
 
 
 def judge_described(
     data: DescribedItems, labeller: SceneLabeller, numbers: list[int]
 ) -> list[Verdict]:
-    windows = [(number, window) for number in numbers for window in data.windows[number]]
-    seconds = (each for number in numbers for each in data.seconds[number])
-    judged = _judged(labeller, zip(data.summaries(labeller.coder, windows), seconds, strict=True))
-    ends = np.cumsum([len(data.windows[number]) for number in numbers])[:-1]
-    per_item = zip(numbers, *(np.split(rows, ends) for rows in judged), strict=True)
-    return [_verdict(labeller, data.items[number], *rows) for number, *rows in per_item]
+    verdicts = []
+    for number in numbers:
+        hops = data.summaries(labeller.coder, [(number, each) for each in data.windows[number]])
+        windows = zip(hops, data.seconds[number], strict=True)
+        verdicts.append(_verdict(labeller, data.items[number], windows))
+    return verdicts
 
 
 def judge_footage(labeller: SceneLabeller, runtime: Runtime, item: Item) -> Judged:
@@ -37,33 +37,30 @@ def judge_footage(labeller: SceneLabeller, runtime: Runtime, item: Item) -> Judg
     try:
         with one_blas_thread():
             windows = item_windows(item, labeller.recipe, stream, faults)
-            judged = _judged(labeller, ((window.parts, window.seconds) for window in windows))
+            verdict = _verdict(labeller, item, ((each.parts, each.seconds) for each in windows))
     except InputError as error:
         return None, [str(error)]
-    return _verdict(labeller, item, *judged), faults
-
-
-def _judged(
-    labeller: SceneLabeller, windows: Iterable[tuple[list[HopSummaries], float]]
-) -> list[Floats]:
-    """Give arrays with a row for each window: its scores, whether it is known, and each channel's logits."""
-    found = []
-    for batch in batched((*labeller.coder.encode(hops), seconds) for hops, seconds in windows):
-        parts, profiles, seconds = zip(*batch, strict=True)
-        codes = np.stack(list(map(np.concatenate, parts)))
-        columns = [*labeller.judge(codes, np.stack(profiles), seconds)]
-        if isinstance(labeller.classifier, LinearClassifier):
-            ends = np.cumsum(list(map(len, parts[0])))[:-1]
-            weights = labeller.classifier.weights[: len(labeller.classes)]
-            pairs = zip(np.hsplit(codes, ends), np.hsplit(weights, ends), strict=True)
-            columns += [part @ own.T for part, own in pairs]
-        found.append(columns)
-    return [np.concatenate(column) for column in zip(*found, strict=True)]
+    return verdict, faults
 
 
 def _verdict(
-    labeller: SceneLabeller, item: Item, scores: Floats, known: Floats, *logits: Floats
+    labeller: SceneLabeller, item: Item, windows: Iterable[tuple[list[HopSummaries], float]]
 ) -> Verdict:
-    pairs = zip(labeller.recipe.channels, logits, strict=False)
-    shares = {channel.name: rows.mean(axis=0) for channel, rows in pairs}
-    return item.verdict(labeller.classes, zip(scores, known, strict=True))._replace(shares=shares)
+    judged, totals = [], dict[str, Floats]()
+    for hops, seconds in windows:
+        judgement = labeller.judge(hops, seconds)
+        judged.append((judgement.scores, judgement.reason is None))
+        for name, logits in _logits_by_part(labeller, judgement).items():
+            totals[name] = totals.get(name, 0) + logits[: len(labeller.classes)]
+    shares = {name: total / len(judged) for name, total in totals.items()}
+    return item.verdict(labeller.classes, judged)._replace(shares=shares)
+
+
+def _logits_by_part(labeller: SceneLabeller, judgement: Judgement) -> dict[str, Floats]:
+    if not isinstance(labeller.classifier, LinearClassifier):
+        return {}
+    ends = np.cumsum(list(map(len, judgement.codes)))[:-1]
+    weights = np.hsplit(labeller.classifier.weights, ends)
+    names = [*(channel.name for channel in labeller.recipe.channels), "moving regions"]
+    parts = zip(names, weights, judgement.codes, strict=False)
+    return {name: own @ code for name, own, code in parts}

@@ -1,29 +1,51 @@
 """A trained scene model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from streamer.analysis.channels import Codebook
-from streamer.analysis.coder import HopSummaries, WindowCoder
+from streamer.analysis.coder import HopSummaries, WindowCoder, regions_of, thumbnail_of
 from streamer.analysis.context import Context
 from streamer.analysis.finding import Finding
 from streamer.analysis.labeller import Stream, VideoLabeller
 from streamer.analysis.networks import blank_hop
 from streamer.analysis.recipe import ChannelRecipe
 from streamer.analysis.windows import FindingStream, Span
-from streamer.arrays import Floats, Mask
+from streamer.arrays import Floats
 from streamer.deep.network import KspdNetwork
+from streamer.descriptors.layouts import layouts
+from streamer.descriptors.regions import box_around
+from streamer.events.types import Box
 from streamer.jobs.runtime import Runtime
 from streamer.labels import UNKNOWN
+from streamer.learn.instances import Opinion, RegionClassifier
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.machines import KernelMachine
 from streamer.learn.novelty import Novelty
+from streamer.learn.places import Places
 
 _STILL = 0.15
 """Footage of no more seconds than this shows no motion, and is judged as the still that it is."""
+_TELLING = 0.5
+"""A window gets a box if the winning class owes this share of its lead to what is in it."""
+_LARGEST_BOX = 0.25
+"""As a share of the picture."""
+_FLAT, _DARK = 1.5, 40
+"""In grey levels, the spread of a thumbnail that shows nothing, and the mean of a dark one."""
+
+
+class Judgement(NamedTuple):
+    scores: Floats
+    reason: str | None
+    """Why the window is unknown. It is None for a window that is named."""
+    box: Box | None
+    codes: list[Floats]
+    """Each channel's code, followed by any logits of the moving regions."""
 
 
 class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
@@ -34,6 +56,9 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
     classifier: LinearClassifier | KernelMachine
     novelty: Novelty
     network: KspdNetwork | None = None
+    regions: list[RegionClassifier] = msgspec.field(default_factory=list)
+    """The sum of their logits is the end of the code that `classifier` reads."""
+    places: Places | None = None
 
     is_teachable = True
 
@@ -42,20 +67,47 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
             raise ValueError("the codebooks do not match the channels")
         if self.classifier.n_outputs - len(self.classes) not in {0, 1}:
             raise ValueError("the classifier does not match the classes")
+        outputs = self.classifier.n_outputs
+        if any(len(each.bias) != outputs or not self.recipe.moving for each in self.regions):
+            raise ValueError("the classifier of regions does not match the model")
 
     @cached_property
     def coder(self) -> WindowCoder:
         return WindowCoder(self.recipe, self.codebooks, self.network)
 
-    def judge(
-        self, codes: Floats, profiles: Floats, seconds: Sequence[float]
-    ) -> tuple[Floats, Mask]:
-        """For each row of codes, give the score of each class, and whether it is of any class."""
-        probabilities, count = self.classifier.probabilities(codes), len(self.classes)
-        familiar = self.novelty.strangeness(profiles) <= 1
-        for row in np.flatnonzero(~familiar).tolist():
-            familiar[row] = self._is_only_brief(profiles[row], seconds[row])
-        return probabilities[:, :count], familiar & (probabilities.argmax(axis=1) < count)
+    def judge(self, hops: list[HopSummaries], seconds: float) -> Judgement:
+        """Judge the window that is made of these hops, and lasts so many seconds."""
+        codes, profile = self.coder.encode(hops)
+        count, box = len(self.classes), None
+        if self.regions:
+            regions = regions_of(hops)
+            opinions = [each.judge(regions) for each in self.regions if each.trust]
+            nothing = np.zeros(self.classifier.n_outputs, np.float32)
+            codes.append(sum((each.logits for each in opinions), nothing))
+        (probabilities,) = self.classifier.probabilities(np.concatenate(codes)[None])
+        reason = self._unfamiliarity(hops, profile, seconds)
+        if not reason and probabilities.argmax() >= count:
+            reason = "taught as unknown"
+        if self.regions and opinions and not reason:
+            box = _telling_box(regions, opinions, probabilities)
+        return Judgement(probabilities[:count], reason, box, codes)
+
+    def _unfamiliarity(
+        self, hops: list[HopSummaries], profile: Floats, seconds: float
+    ) -> str | None:
+        """Say why a window is like nothing that was taught, or give None if it is familiar."""
+        tolerance = self.recipe.tolerance
+        if self.novelty.strangeness(profile[None]).item() <= tolerance:
+            return None
+        if self._is_only_brief(profile, seconds):
+            return None
+        if (picture := thumbnail_of(hops)) is None:
+            return "another place"
+        if picture.std() < _FLAT:
+            return "no picture"
+        if self.places and self.places.strangeness(layouts(picture[None])).item() <= tolerance:
+            return None
+        return "too dark" if picture.mean() < _DARK else "another place"
 
     def _is_only_brief(self, profile: Floats, seconds: float) -> bool:
         """Whether a clip is familiar but for cubes longer than it, which were filled by mirroring."""
@@ -68,7 +120,7 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
             return False
         kept = np.repeat(fit, [each.profile_length for each in channels])
         strangeness = self.novelty.of_entries(kept).strangeness(profile[None, kept]).item()
-        return bool(strangeness <= math.sqrt(np.mean(fit)))
+        return bool(strangeness <= math.sqrt(np.mean(fit)) * self.recipe.tolerance)
 
     def stream(self, context: Context) -> Stream:
         return FindingStream(self.coder.windows(context), self._findings)
@@ -79,8 +131,20 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
         list(stream.flush())
 
     def _findings(self, window: Span[HopSummaries]) -> Iterator[Finding]:
-        parts, profile = self.coder.encode(window.parts)
-        code = np.concatenate(parts)
-        (scores,), (known,) = self.judge(code[None], profile[None], [window.seconds])
-        label = self.classes[scores.argmax()] if known else UNKNOWN
-        yield Finding(window.start, window.end, window.arrived, label, scores, code=code)
+        scores, reason, box, codes = self.judge(window.parts, window.seconds)
+        label = UNKNOWN if reason else self.classes[scores.argmax()]
+        code = np.concatenate(codes)
+        yield Finding(*window[:3], label, scores, box=box, reason=reason, code=code)
+
+
+def _telling_box(regions: Floats, opinions: list[Opinion], probabilities: Floats) -> Box | None:
+    """Give the part of the picture that decided a window, or None if no one part did."""
+    second, best = np.argsort(probabilities)[-2:].tolist()
+    shares = np.sum([each.trust * each.shares[:, best] for each in opinions], axis=0)
+    if not shares.any():
+        return None
+    box, inside = box_around(regions, shares)
+    if box[2] * box[3] > _LARGEST_BOX:
+        return None
+    lead = math.log(probabilities[best] / max(probabilities[second], 1e-30))
+    return box if sum(each.owed_to(inside, best) for each in opinions) > _TELLING * lead else None

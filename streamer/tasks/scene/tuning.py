@@ -142,7 +142,9 @@ def _tuned_recipe(recipe: ChannelRecipe, network: KspdNetwork) -> ChannelRecipe:
         coder=MeanSpec(normalise="none"),
     )
     cubes = (each for each in recipe.channels if not isinstance(each.descriptor, DeepFeatures))
-    return msgspec.structs.replace(recipe, network=network.spec, channels=(tuned, *cubes))
+    return msgspec.structs.replace(
+        recipe, network=network.spec, channels=(tuned, *cubes), moving=None
+    )
 
 
 def _tempered(labeller: SceneLabeller, verdicts: list[Verdict]) -> SceneLabeller:

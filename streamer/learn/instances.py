@@ -1,0 +1,185 @@
+"""Classifying a set of regions when its label holds for only some of them.
+
+This is multiple-instance learning. Each region gets a score for each class, which is linear in its
+likeness to some prototypes. A set's logit is a soft maximum of its regions' scores, so one telling
+region decides it, wherever that region is and whatever else moves.
+"""
+
+import math
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+import scipy
+
+from streamer.arrays import Floats, Integers, Mask
+from streamer.coding.kmeans import kmeans
+from streamer.geometry import Points
+from streamer.geometry.flat import Euclid
+from streamer.learn.folds import fitting_fold_count, grouped_folds
+from streamer.learn.ridge import Examples
+
+_PROTOTYPES, _COMPONENTS, _SAMPLE = 192, 96, 4000
+_SHARPNESS = 0.4
+"""A likeness is exp(−this × the mean squared difference of the standardised features)."""
+_WHITENING = 1.0
+"""The share of the mean variance that is added to each before the likenesses are whitened."""
+_PENALTY, _ROUNDS = 0.02, 20
+_BY_SPEED = 0.5
+"""Before it is scored, a region counts in proportion to this power of its speed."""
+_FOLDS = 4
+
+
+class Opinion(NamedTuple):
+    logits: Floats
+    shares: Floats
+    """Each region's share in each logit. It is zero for a class that has no weights."""
+    trust: float
+
+    def owed_to(self, regions: Mask, label: int) -> float:
+        """Say how far a class's logit would fall if these regions did nothing for it."""
+        return -self.trust * math.log(max(1 - self.shares[regions, label].sum(), 1e-6))
+
+
+class RegionClassifier(msgspec.Struct, frozen=True, dict=True):
+    """Scores regions, which are rows of features of which the first is the log of the speed.
+
+    It reads as many of each row's first features as it was fitted to.
+    """
+
+    centre: Floats
+    scale: Floats
+    prototypes: Floats
+    """They are centred and scaled already."""
+    weights: Floats
+    """The shape is (prototypes, classes)."""
+    bias: Floats
+    trust: float = 1.0
+    """What its logits are multiplied by before they are added to those of the whole picture."""
+
+    @cached_property
+    def _squared_lengths(self) -> Floats:
+        return np.vecdot(self.prototypes, self.prototypes)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _is_scored(self) -> Mask:
+        return self.weights.any(axis=0)  # type: ignore[return-value]
+
+    def likenesses(self, features: Floats) -> Floats:
+        """Give exp(−d²) from each region to each prototype."""
+        rows = (features[:, : len(self.centre)] - self.centre) * self.scale
+        exponents = 2 * rows @ self.prototypes.T
+        exponents -= self._squared_lengths
+        exponents -= np.vecdot(rows, rows)[:, None]
+        return np.exp(exponents.clip(-30, 0, out=exponents), out=exponents)  # type: ignore[no-any-return]
+
+    def judge(self, features: Floats) -> Opinion:
+        """Judge one set of regions."""
+        scores = self.likenesses(features) @ self.weights + self.bias
+        logits, shares = pooled(scores, features[:, 0], np.zeros(1, np.intp))
+        return Opinion(self.trust * logits[0], shares * self._is_scored, self.trust)
+
+
+def pooled(scores: Floats, log_speeds: Floats, starts: Integers) -> tuple[Floats, Floats]:
+    """Give the logits of sets of successive regions, and each region's share in them.
+
+    A logit is the logarithm of the weighted mean of exp(score). The sets begin at `starts`.
+    """
+    counts = np.diff(starts, append=len(scores))
+    priors = _BY_SPEED * log_speeds
+    weighted = scores + priors[:, None]
+    peaks = np.maximum.reduceat(weighted, starts)
+    odds = np.exp((weighted - peaks.repeat(counts, axis=0)).clip(-30))
+    totals = np.add.reduceat(odds, starts)
+    logits = np.log(totals / np.add.reduceat(np.exp(priors), starts)[:, None]) + peaks
+    return logits, odds / totals.repeat(counts, axis=0)
+
+
+class _Sets(NamedTuple):
+    vectors: Floats
+    log_speeds: Floats
+    counts: Integers
+    examples: Examples
+
+    def part(self, chosen: Integers) -> Self:
+        rows = np.isin(np.arange(len(self.counts)), chosen).repeat(self.counts)
+        return type(self)(
+            self.vectors[rows], self.log_speeds[rows], self.counts[chosen], self.examples[chosen]
+        )
+
+    def solve(self, n_classes: int, scored: list[int]) -> tuple[float, Floats, Floats]:
+        """Minimise the penalised log loss, and give it with the weights and the bias.
+
+        Only the `scored` classes have weights. Any other has the same logit for every set.
+        """
+        starts, shape = np.cumsum(self.counts) - self.counts, (self.vectors.shape[1], len(scored))
+        targets = np.eye(n_classes)[self.examples.labels]
+        importance = self.examples.independent_weights[:, None]
+
+        def objective(flat: Floats) -> tuple[float, Floats]:
+            weights, logits = flat[n_classes:], np.tile(flat[:n_classes], (len(starts), 1))
+            scores = self.vectors @ weights.reshape(shape).astype(np.float32)
+            found, shares = pooled(scores, self.log_speeds, starts)
+            logits[:, scored] += found
+            logs = scipy.special.log_softmax(logits, axis=1)
+            excess = (np.exp(logs) - targets) * importance
+            shares *= excess[:, scored].astype(np.float32).repeat(self.counts, axis=0)
+            slopes = (self.vectors.T @ shares).ravel() + _PENALTY * weights
+            loss = _PENALTY / 2 * weights @ weights - np.vdot(targets * importance, logs)
+            return loss, np.concatenate([excess.sum(axis=0), slopes])
+
+        start, options = np.zeros(n_classes + shape[0] * shape[1]), {"maxiter": _ROUNDS}
+        best = scipy.optimize.minimize(
+            objective, start, jac=True, method="L-BFGS-B", options=options
+        )
+        weights = np.zeros((shape[0], n_classes), np.float32)
+        weights[:, scored] = best.x[n_classes:].reshape(shape)
+        return best.fun, weights, best.x[:n_classes].astype(np.float32)
+
+
+def fit_region_classifier(
+    features: Floats, counts: Integers, examples: Examples
+) -> tuple[RegionClassifier, Floats]:
+    """Learn from sets of `counts` successive regions, of which each set is one of the examples.
+
+    The second result holds each region's scores by a classifier that has not seen its group. They
+    are NaN where the other groups lack a class.
+    """
+    rng, n_classes = np.random.default_rng(0), examples.labels.max() + 1
+    sample = features[rng.permutation(len(features))[:_SAMPLE]]
+    centre = sample.mean(axis=0)
+    scale = np.float32(np.sqrt(_SHARPNESS / len(centre))) / sample.std(axis=0).clip(0.05)
+    points = Points((sample - centre) * scale)
+    prototypes = kmeans(Euclid(), points, min(_PROTOTYPES, len(sample)), rng).array
+    blank = RegionClassifier(centre, scale, prototypes, np.zeros(0), np.zeros(0))
+    mean, axes = _whitening(blank.likenesses(sample))
+    batches = np.array_split(features, len(features) // _SAMPLE + 1)
+    vectors = np.concatenate([(blank.likenesses(each) - mean) @ axes for each in batches])
+    sets = _Sets(vectors, features[:, 0].copy(), counts, examples)
+
+    # Of two classes, one is usually the absence of the other, and has no telling region.
+    choices = [[0], [1]] if n_classes == 2 else [list(range(n_classes))]
+    solutions = [(*sets.solve(n_classes, scored), scored) for scored in choices]
+    _, weights, bias, scored = min(solutions, key=lambda solution: solution[0])
+
+    held_out = np.full((len(features), n_classes), np.nan, np.float32)
+    n_folds = fitting_fold_count(examples.labels, examples.groups, _FOLDS)
+    folds = grouped_folds(examples.labels, examples.groups, n_folds)
+    for fold in range(folds.max() + 1):
+        others, rows = np.flatnonzero(folds != fold), (folds == fold).repeat(counts)
+        if len(np.unique(examples.labels[others])) == n_classes:
+            _, fold_weights, fold_bias = sets.part(others).solve(n_classes, scored)
+            held_out[rows] = vectors[rows] @ fold_weights + fold_bias
+    weights = axes @ weights
+    return RegionClassifier(centre, scale, prototypes, weights, bias - mean @ weights), held_out
+
+
+def _whitening(likenesses: Floats) -> tuple[Floats, Floats]:
+    """Give the mean and the axes that even out the variances, so that rare regions count too."""
+    mean = likenesses.mean(axis=0)
+    centred = (likenesses - mean).astype(np.float64)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    evened = variances + _WHITENING * variances.mean() + 1e-9
+    total = max((variances / evened).sum(), 1)
+    return mean, (axes / np.sqrt(evened * total))[:, -_COMPONENTS:].astype(np.float32)

@@ -1,0 +1,73 @@
+"""Deciding how far to trust the whole picture, and how far the regions that move in it.
+
+Held-out figures flatter the whole picture, because the training groups share more of their places
+and of the places of their events than later footage will. It must therefore earn its say.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from streamer.arrays import Floats
+from streamer.learn.ridge import Examples, clearly_less
+
+_USUAL = np.array([0.4, 0.6, 0.4])
+"""The factors of the whole picture, of the regions' motion, and of their motion and look."""
+_PULL, _TOLL, _MOST = 2.0, 0.4, 4.0
+_MANY_GROUPS = 30
+
+
+class _Blend(NamedTuple):
+    factors: Floats
+    group_losses: Floats
+
+
+def trusts(logits: Floats, examples: Examples) -> Floats:
+    """Give a factor for each of the three classifiers, whose logits are then added.
+
+    `logits` holds their held-out logits, in shape (3, examples, classes).
+    """
+    if len(np.unique(examples.labels)) < 2:
+        return _USUAL
+    together, regions, whole, guessing = (
+        _blend(logits, examples, used) for used in ((1, 1, 1), (0, 1, 1), (1, 0, 0), (0, 0, 0))
+    )
+    n_groups = len(together.group_losses)
+    if n_groups < 10:
+        return together.factors
+    # Where nothing carries over to other groups, the model can still serve those that it has seen.
+    are_places = len(np.unique(examples.items)) >= 2 * n_groups
+    if are_places and not clearly_less(together.group_losses, guessing.group_losses, errors=2):
+        return np.array([1, *together.factors[1:] / 3])
+    if not clearly_less(together.group_losses, regions.group_losses, errors=2):
+        return regions.factors
+    if n_groups >= _MANY_GROUPS and not clearly_less(together.group_losses, whole.group_losses):
+        return whole.factors
+    return together.factors
+
+
+def _blend(logits: Floats, examples: Examples, used: tuple[int, ...]) -> _Blend:
+    """Find the likeliest factors for the `used` classifiers, drawn towards the usual ones."""
+    _, groups = np.unique(examples.groups, return_inverse=True)
+    # A group counts as the square root of its number of items, and the classes count equally.
+    weights = examples.item_weights / np.sqrt(np.bincount(groups, examples.item_weights))[groups]
+    count = weights.sum()
+    weights /= np.bincount(examples.labels, weights)[examples.labels]
+    weights *= count / weights.sum()
+    targets = np.eye(logits.shape[2])[examples.labels] * weights[:, None]
+    tolls = np.array([_TOLL * math.sqrt(count), 0, 0])
+
+    def log_probabilities(factors: Floats) -> Floats:
+        return scipy.special.log_softmax(np.tensordot(factors, logits, 1), axis=1)  # type: ignore[no-any-return]
+
+    def objective(factors: Floats) -> tuple[float, Floats]:
+        logs, stray = log_probabilities(factors), factors - _USUAL
+        slopes = np.tensordot(logits, np.exp(logs) * weights[:, None] - targets, 2)
+        loss = _PULL / 2 * stray @ stray + tolls @ factors - np.vdot(targets, logs)
+        return loss, slopes + _PULL * stray + tolls
+
+    bounds = [(0, _MOST * is_used) for is_used in used]
+    best = scipy.optimize.minimize(objective, _USUAL, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return _Blend(best, np.bincount(groups, -np.vecdot(targets, log_probabilities(best))))

@@ -1,0 +1,70 @@
+"""Fitting the classifiers of moving regions, and weighing them against that of the whole picture."""
+
+import msgspec
+import numpy as np
+
+from streamer.analysis.describing import DescribedItems, Window
+from streamer.arrays import Floats, Integers
+from streamer.descriptors.regions import BOX, MOTION
+from streamer.learn.instances import RegionClassifier, fit_region_classifier, pooled
+from streamer.learn.ridge import Examples
+from streamer.learn.stacking import trusts
+
+_MOST_HOPS = 1500
+
+
+def fit_regions(
+    data: DescribedItems, windows: list[Window], examples: Examples, whole: Floats
+) -> tuple[list[RegionClassifier], float]:
+    """Give the classifiers, and the factor for the logits of the whole picture.
+
+    `whole` holds those logits for each window as they were when it was held out, or else NaN. One
+    classifier reads only how a region moves, which carries over to other places. The other also
+    reads how it looks, which finds an event from fewer clips.
+    """
+    numbers, owners = _chosen_hops(windows, examples)
+    regions = [data.regions(*key) for key in owners]
+    rows, counts = np.concatenate(regions), np.array(list(map(len, regions)))
+    rows_of = dict(zip(owners, np.split(np.arange(len(rows)), counts.cumsum()[:-1]), strict=True))
+    by_window = [
+        np.concatenate([rows_of[windows[n].item, hop] for hop in windows[n].hops]) for n in numbers
+    ]
+    order, starts = np.concatenate(by_window), np.cumsum([0, *map(len, by_window[:-1])])
+    of_hops = examples[np.array(list(owners.values()))]
+    classifiers, held_out = [], [whole[numbers]]
+    for columns in MOTION, slice(BOX.start):
+        classifier, scores = fit_region_classifier(rows[:, columns], counts, of_hops)
+        classifiers.append(classifier)
+        held_out.append(pooled(scores[order], rows[order, 0], starts)[0])
+    logits = np.stack(held_out)
+    tested = np.isfinite(logits).all(axis=(0, 2))
+    whole_trust, *others = trusts(logits[:, tested], examples[numbers[tested]]).tolist()
+    pairs = zip(classifiers, others, strict=True)
+    return [msgspec.structs.replace(each, trust=trust) for each, trust in pairs], whole_trust
+
+
+def _chosen_hops(
+    windows: list[Window], examples: Examples
+) -> tuple[Integers, dict[tuple[int, int], int]]:
+    """Take windows from the classes in turn, and within a class from its items in turn.
+
+    The results are their numbers, and for each of their hops, by item and hop, one such number.
+    """
+    shuffled = np.random.default_rng(0).permutation(len(windows))
+    by_item = shuffled[np.argsort(_turns(examples.items[shuffled]), kind="stable")]
+    in_turn = by_item[np.argsort(_turns(examples.labels[by_item]), kind="stable")]
+    numbers, owners = list[int](), dict[tuple[int, int], int]()
+    for number in in_turn.tolist():
+        if len(owners) >= _MOST_HOPS and len(numbers) > examples.labels.max():
+            break
+        numbers.append(number)
+        owners |= {(windows[number].item, hop): number for hop in windows[number].hops}
+    return np.array(numbers), owners
+
+
+def _turns(values: Integers) -> Integers:
+    """Count, for each value, the equal ones before it."""
+    order = np.argsort(values, kind="stable")
+    turns = np.empty_like(order)
+    turns[order] = np.arange(len(order)) - np.searchsorted(values[order], values[order])
+    return turns
