@@ -54,7 +54,7 @@ class IndexPlan:
         chosen = self._lender.recipe if self._lender else load_recipe(recipe or _DEFAULT_RECIPE)
         if not isinstance(chosen, ChannelRecipe):
             raise StreamerError(f"{recipe}: an index needs a recipe with scene channels")
-        self._recipe = chosen
+        self._recipe = chosen.only_coding()
         existing = self._existing()
         self.has_network = (existing.recipe if existing else chosen).network is not None
 
