@@ -42,6 +42,10 @@ Epochs = Annotated[
     int | None,
     typer.Option(min=0, max=10_000, metavar="N", help="Passes of --finetune. [default: 4]"),
 ]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(metavar="X", help="Above 1, less footage is called `unknown`. [default: 1]"),
+]
 Untrimmed = Annotated[
     bool,
     typer.Option(
@@ -69,6 +73,7 @@ def train(
     crop: CropOption = None,
     untrimmed: Untrimmed = False,
     background: Background = None,
+    tolerance: Tolerance = None,
     device: Device = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -91,6 +96,7 @@ def train(
         crop=crop,
         untrimmed=untrimmed,
         background=background,
+        tolerance=tolerance,
         device=device,
         jobs=jobs,
         scheduler=scheduler,
@@ -118,6 +124,7 @@ def evaluate(
     crop: CropOption = None,
     untrimmed: Untrimmed = False,
     background: Background = None,
+    tolerance: Tolerance = None,
     device: Device = None,
     alert: Alerts = None,
     report: Annotated[
@@ -150,6 +157,7 @@ def evaluate(
         crop=crop_option(crop),
         untrimmed=untrimmed,
         background=background and background.absolute(),
+        tolerance=tolerance,
     )
     tested, progress = Model.load(model) if model else None, Bars()
     resources = Resources(jobs, scheduler, device)

@@ -36,6 +36,7 @@ class Options:
     crop: Crop | None = None
     untrimmed: bool = False
     background: Path | None = None
+    tolerance: float | None = None
 
 
 class Study(ABC, Generic[L]):

@@ -30,6 +30,7 @@ def train(
     crop: str | Sequence[float] | None = None,
     untrimmed: bool = False,
     background: str | os.PathLike[str] | None = None,
+    tolerance: float | None = None,
     device: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -56,6 +57,7 @@ def train(
             crop=crop_option(crop),
             untrimmed=untrimmed,
             background=Path(background).absolute() if background else None,
+            tolerance=tolerance,
         )
         planned = plan_training(options)
         if destination:

@@ -8,7 +8,7 @@ from streamer.tasks.recipes import load_recipe
 from streamer.tasks.registry import DEFAULT_TASK, check_task, task_named
 from streamer.tasks.task import Options, Task
 
-_ONLY_FOR_SOME_TASKS = "codebook", "backbone", "finetune", "cropped", "crop", "background"
+_ONLY_FOR_SOME_TASKS = "codebook backbone finetune cropped crop background tolerance".split()
 
 
 def plan_training(options: Options) -> Task[Any, Any]:
@@ -16,6 +16,8 @@ def plan_training(options: Options) -> Task[Any, Any]:
     name, lender = check_task(options.task), None
     if options.epochs is not None and not options.finetune:
         raise StreamerError("--epochs is for --finetune")
+    if options.tolerance is not None and not 0.1 <= options.tolerance <= 100:
+        raise StreamerError(f"--tolerance must be from 0.1 to 100, not {options.tolerance:g}")
     if options.background and options.finetune:
         raise StreamerError("--background trains twice, which is too slow with --finetune")
     if options.codebook:
@@ -35,7 +37,7 @@ def plan_training(options: Options) -> Task[Any, Any]:
 
 def plan_test(model: Model, options: Options) -> Task[Any, Any]:
     of_training = options.recipe, options.codebook, options.backbone, options.background
-    if any(of_training) or options.finetune or options.epochs is not None:
+    if any(of_training) or options.finetune or (options.epochs, options.tolerance) != (None, None):
         raise StreamerError("--model is tested as it is: leave out the options of training")
     _check_same_task(model.path or model.name, model.task, check_task(options.task))
     return _task_taking(model.task, options)(model.labeller.recipe, options)

@@ -38,7 +38,7 @@ class SceneStudy(Study[SceneLabeller]):
 
 class SceneTask(Task[ChannelRecipe, SceneLabeller]):
     recipe_type, labeller_type = ChannelRecipe, SceneLabeller
-    takes = frozenset({"codebook", "backbone", "finetune", "crop", "background"})
+    takes = frozenset({"codebook", "backbone", "finetune", "crop", "background", "tolerance"})
     can_learn_places = True
 
     def __init__(
@@ -55,6 +55,8 @@ class SceneTask(Task[ChannelRecipe, SceneLabeller]):
                 cause = f"its codebooks were made for another recipe than {options.recipe}"
                 raise StreamerError(f"{options.codebook}: {cause}")
             recipe = replace(recipe, network=lender.recipe.network)
+        if options.tolerance:
+            recipe = replace(recipe, tolerance=float(options.tolerance))
         super().__init__(recipe, options, lender)
 
     @classmethod
