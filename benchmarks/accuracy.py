@@ -8,7 +8,18 @@ from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
-from benchmarks.harness import DATA, SCENE_SETS, STREAMER, header, index, model, percent, row, run
+from benchmarks.harness import (
+    DATA,
+    MEASURED_SETS,
+    SCENE_SETS,
+    STREAMER,
+    header,
+    index,
+    model,
+    percent,
+    row,
+    run,
+)
 from streamer.analysis.describing import DescribedItems
 from streamer.analysis.networks import network_of
 from streamer.datasets.items import load_items
@@ -60,12 +71,12 @@ def scenes():
         "First fold",
         "5 clips a class (named right)",
     )
-    for name in SCENE_SETS[0], "ucsd-traffic/by-hour.csv", *SCENE_SETS[1:]:
+    for name in SCENE_SETS[0], "ucsd-traffic/by-hour.csv", *MEASURED_SETS[1:]:
         data = described(name)
         splits = held_out_splits(data.items)
         found = verdicts(data, splits)
         full, few = Report.of(found), Report.of(verdicts(data, few_shot(data)))
-        first = Report.of(found[: len(splits[0].test)]).accuracy if name in SCENE_SETS else None
+        first = Report.of(found[: len(splits[0].test)]).accuracy if name in MEASURED_SETS else None
         figures = map(percent, (full.named_right, full.window_accuracy, first))
         interval = "–".join(map(percent, full.interval))
         row(

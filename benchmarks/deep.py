@@ -14,7 +14,7 @@ from benchmarks.harness import (
     BARE_DECODE,
     CACHE,
     DATA,
-    SCENE_SETS,
+    MEASURED_SETS,
     STREAMER,
     best_time,
     header,
@@ -55,13 +55,19 @@ SUBSPACES = {
 
 
 def only(data, names):
-    """The same described items, as if the recipe had only some of its channels."""
+    """The same described items, as if the recipe had only some of its channels.
+
+    A single channel is also left without the moving regions.
+    """
     kept = [n for n, channel in enumerate(data.recipe.channels) if channel.name in names]
     part = copy.copy(data)
     channels = tuple(data.recipe.channels[n] for n in kept)
     network = data.recipe.network if {"kspd", "mean", "subspaces"} & set(names) else None
-    part.recipe = msgspec.structs.replace(data.recipe, channels=channels, network=network)
-    part._hops = [[[hop[n] for n in kept] for hop in hops] for hops in data._hops]
+    moving = data.recipe.moving if len(names) > 1 else None
+    part.recipe = msgspec.structs.replace(
+        data.recipe, channels=channels, network=network, moving=moving
+    )
+    part._hops = [[[hop[n] for n in (*kept, -2, -1)] for hop in hops] for hops in data._hops]
     return part
 
 
@@ -69,9 +75,9 @@ def channels():
     """Percent of clips on each set's own folds; in brackets, from 5 clips a class."""
     extra = msgspec.convert(SUBSPACES, ChannelSpec)
     recipe = msgspec.structs.replace(ACCURATE, channels=(*ACCURATE.channels, extra))
-    sets = [describe_all(load_items(DATA / name), recipe) for name in SCENE_SETS]
+    sets = [describe_all(load_items(DATA / name), recipe) for name in MEASURED_SETS]
     fused = [channel.name for channel in ACCURATE.channels]
-    header("Channels", *SCENE_SETS)
+    header("Channels", *MEASURED_SETS)
     for names in fused, *([name] for name in ("kspd", "mean", "subspaces", "motion", "texture")):
         cells = []
         for data in (only(each, names) for each in sets):

@@ -16,6 +16,8 @@ CACHE = Path(os.environ.get("STREAMER_BENCHMARK_CACHE", ROOT / ".benchmarks"))
 """Footage and models that are slow to make. Empty it after changing a recipe."""
 STREAMER = [sys.executable, str(ROOT / "run.py")]
 SCENE_SETS = ["ucsd-traffic", "ucf101-9", "cctv-fights"]
+MEASURED_SETS = [*SCENE_SETS, "street-fights"]
+"""The sets that accuracy is measured on. Speed is measured on the first three."""
 TABLES = []
 """The lines of each table that the running benchmark has printed."""
 
@@ -84,7 +86,7 @@ def street(size, seconds):
 
 
 def model(data_set, recipe="fast"):
-    if not (path := CACHE / f"{data_set}-{recipe}.model").exists():
+    if not (path := CACHE / f"{data_set}-{Path(recipe).stem}.model").exists():
         run(*STREAMER, "train", DATA / data_set, "--recipe", recipe, "-o", path)
     return path
 

@@ -1,4 +1,4 @@
-"""The `fast` recipe assembled from OpenCV, scikit-image and pyRiemann, with a model's own numbers.
+"""The channels of `fast` assembled from OpenCV, scikit-image and pyRiemann, with a model's numbers.
 
 It is given every advantage that those libraries allow: each hop is described once, and logarithms
 and products are batched. Run as `python -m benchmarks.peer_recipe VIDEO MODEL`.

@@ -46,7 +46,10 @@ def against_decoding():
 
 def against_libraries():
     """CPU milliseconds per second of 640×360 video, start-up aside, beside the assembled recipe."""
-    trained = model("ucf101-9")
+    # The assembled recipe has the three channels of `fast`, and no moving regions.
+    text = (ROOT / "configs" / "fast.toml").read_text()
+    (recipe := CACHE / "channels.toml").write_text(text[text.index("[[channels]]") :])
+    trained = model("ucf101-9", recipe)
 
     def slope(command, short, long):
         costs = least_cpu(*(command(street("640x360", length)) for length in (short, long)))
