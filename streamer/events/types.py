@@ -37,7 +37,7 @@ class _Event(msgspec.Struct, kw_only=True, tag_field="kind", tag=str.lower):
 
     def to_dict(self) -> dict[str, Any]:
         """The event as its JSON object."""
-        return msgspec.to_builtins(self)  # type: ignore[no-any-return]
+        return msgspec.json.decode(msgspec.json.encode(self))  # type: ignore[no-any-return]
 
     def __getitem__(self, field: str) -> Any:
         return self.to_dict()[field]
