@@ -25,7 +25,7 @@ class Degradation(NamedTuple):
     @classmethod
     def drawn(cls, rng: np.random.Generator) -> Self:
         light = min(math.exp(rng.uniform(math.log(0.18), 0.6)), 1)
-        noise = 42 * math.sqrt(light) * max(rng.uniform(-0.3, 1), 0)
+        noise = 52 * math.sqrt(light) * max(rng.uniform(-0.3, 1), 0)
         return cls(light, float(rng.random() < 0.5), noise)
 
     def applied(self, hop: Hop, rng: np.random.Generator) -> Hop:

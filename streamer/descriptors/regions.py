@@ -127,12 +127,13 @@ def box_around(regions: Floats, shares: Floats) -> tuple[tuple[float, float, flo
 
     It holds the region that has the most share in and around it, and those around it that matter.
     """
-    corners, sizes = np.hsplit(regions[:, BOX], 2)
+    corners, sizes = regions[:, -4:-2], regions[:, -2:]
     # The largest regions cover so much of the picture that they say little about where.
     shares = shares * np.where(sizes[:, 0] > 3 * sizes[:, 0].min(), 1e-6, 1)
     leading = np.argsort(-shares)[:_CANDIDATES]
-    centres = corners + sizes / 2
-    is_near = (np.abs(centres[leading, None] - centres) <= sizes[leading, None]).all(axis=2)
+    x, y = (corners + sizes / 2).T
+    is_near = np.abs(x[leading, None] - x) <= sizes[leading, :1]
+    is_near &= np.abs(y[leading, None] - y) <= sizes[leading, 1:]
     near = is_near[(is_near @ shares * np.sqrt(shares[leading])).argmax()]
     kept = near & (shares >= shares[near].max() / 3)
     start, end = corners[kept].min(axis=0), (corners + sizes)[kept].max(axis=0)

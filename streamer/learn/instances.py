@@ -29,6 +29,7 @@ _PENALTY, _ROUNDS = 0.02, 20
 _BY_SPEED = 0.5
 """Before it is scored, a region counts in proportion to this power of its speed."""
 _FOLDS = 4
+_ONE_SET = np.zeros(1, np.intp)
 
 
 class Opinion(NamedTuple):
@@ -72,13 +73,13 @@ class RegionClassifier(msgspec.Struct, frozen=True, dict=True):
         exponents = 2 * rows @ self.prototypes.T
         exponents -= self._squared_lengths
         exponents -= np.vecdot(rows, rows)[:, None]
-        return np.exp(exponents.clip(-30, 0, out=exponents), out=exponents)  # type: ignore[no-any-return]
+        return np.exp(np.maximum(exponents, -30, out=exponents), out=exponents)  # type: ignore[no-any-return]
 
-    def judge(self, features: Floats) -> Opinion:
-        """Judge one set of regions."""
+    def judge(self, features: Floats, say: float = 1) -> Opinion:
+        """Judge one set of regions, with the trust multiplied by `say`."""
         scores = self.likenesses(features) @ self.weights + self.bias
-        logits, shares = pooled(scores, features[:, 0], np.zeros(1, np.intp))
-        return Opinion(self.trust * logits[0], shares * self._is_scored, self.trust)
+        logits, shares = pooled(scores, features[:, 0], _ONE_SET)
+        return Opinion(say * self.trust * logits[0], shares * self._is_scored, say * self.trust)
 
 
 def pooled(scores: Floats, log_speeds: Floats, starts: Integers) -> tuple[Floats, Floats]:
@@ -86,11 +87,11 @@ def pooled(scores: Floats, log_speeds: Floats, starts: Integers) -> tuple[Floats
 
     A logit is the logarithm of the weighted mean of exp(score). The sets begin at `starts`.
     """
-    counts = np.diff(starts, append=len(scores))
+    counts = np.concatenate([starts[1:], [len(scores)]]) - starts
     priors = _BY_SPEED * log_speeds
     weighted = scores + priors[:, None]
     peaks = np.maximum.reduceat(weighted, starts)
-    odds = np.exp((weighted - peaks.repeat(counts, axis=0)).clip(-30))
+    odds = np.exp(np.maximum(weighted - peaks.repeat(counts, axis=0), -30))
     totals = np.add.reduceat(odds, starts)
     logits = np.log(totals / np.add.reduceat(np.exp(priors), starts)[:, None]) + peaks
     return logits, odds / totals.repeat(counts, axis=0)

@@ -43,7 +43,8 @@ def trusts(logits: Floats, examples: Examples) -> Floats:
         return np.array([1, *together.factors[1:] / 3])
     if not clearly_less(together.group_losses, regions.group_losses, errors=2):
         return regions.factors
-    if n_groups >= _MANY_GROUPS and not clearly_less(together.group_losses, whole.group_losses):
+    are_regions_needed = clearly_less(together.group_losses, whole.group_losses, errors=2)
+    if n_groups >= _MANY_GROUPS and not are_regions_needed:
         return whole.factors
     return together.factors
 

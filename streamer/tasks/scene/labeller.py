@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import msgspec
@@ -33,6 +33,8 @@ _STILL = 0.15
 """Footage of no more seconds than this shows no motion, and is judged as the still that it is."""
 _TELLING = 0.5
 """A window gets a box if the winning class owes this share of its lead to what is in it."""
+_LOOKS_IN_OTHER_LIGHT = 0.25
+"""How much the regions' looks count in a window whose profile is unusual."""
 _LARGEST_BOX = 0.25
 """As a share of the picture."""
 _FLAT, _DARK = 1.5, 40
@@ -57,7 +59,7 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
     novelty: Novelty
     network: KspdNetwork | None = None
     regions: list[RegionClassifier] = msgspec.field(default_factory=list)
-    """The sum of their logits is the end of the code that `classifier` reads."""
+    """None, or those of motion and of looks. Their summed logits end the code that `classifier` reads."""
     places: Places | None = None
 
     is_teachable = True
@@ -68,7 +70,9 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
         if self.classifier.n_outputs - len(self.classes) not in {0, 1}:
             raise ValueError("the classifier does not match the classes")
         outputs = self.classifier.n_outputs
-        if any(len(each.bias) != outputs or not self.recipe.moving for each in self.regions):
+        if self.regions and not (
+            self.recipe.moving and [len(each.bias) for each in self.regions] == [outputs] * 2
+        ):
             raise ValueError("the classifier of regions does not match the model")
 
     @cached_property
@@ -79,13 +83,15 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
         """Judge the window that is made of these hops, and lasts so many seconds."""
         codes, profile = self.coder.encode(hops)
         count, box = len(self.classes), None
+        is_usual = self.novelty.strangeness(profile[None]).item() <= self.recipe.tolerance
         if self.regions:
             regions = regions_of(hops)
-            opinions = [each.judge(regions) for each in self.regions if each.trust]
+            pairs = zip(self.regions, (1, 1 if is_usual else _LOOKS_IN_OTHER_LIGHT), strict=True)
+            opinions = [each.judge(regions, say) for each, say in pairs if each.trust]
             nothing = np.zeros(self.classifier.n_outputs, np.float32)
             codes.append(sum((each.logits for each in opinions), nothing))
         (probabilities,) = self.classifier.probabilities(np.concatenate(codes)[None])
-        reason = self._unfamiliarity(hops, profile, seconds)
+        reason = None if is_usual else self._unfamiliarity(hops, profile, seconds)
         if not reason and probabilities.argmax() >= count:
             reason = "taught as unknown"
         if self.regions and opinions and not reason:
@@ -95,10 +101,8 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
     def _unfamiliarity(
         self, hops: list[HopSummaries], profile: Floats, seconds: float
     ) -> str | None:
-        """Say why a window is like nothing that was taught, or give None if it is familiar."""
+        """Say why a window with an unusual profile is unknown, or give None if it is not."""
         tolerance = self.recipe.tolerance
-        if self.novelty.strangeness(profile[None]).item() <= tolerance:
-            return None
         if self._is_only_brief(profile, seconds):
             return None
         if (picture := thumbnail_of(hops)) is None:
@@ -140,7 +144,7 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
 def _telling_box(regions: Floats, opinions: list[Opinion], probabilities: Floats) -> Box | None:
     """Give the part of the picture that decided a window, or None if no one part did."""
     second, best = np.argsort(probabilities)[-2:].tolist()
-    shares = np.sum([each.trust * each.shares[:, best] for each in opinions], axis=0)
+    shares = reduce(np.add, [each.trust * each.shares[:, best] for each in opinions])
     if not shares.any():
         return None
     box, inside = box_around(regions, shares)
