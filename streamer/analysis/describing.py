@@ -210,7 +210,7 @@ class DescribedItems:
         hops_each = max(_MOST_SAMPLED_HOPS // 4 // len(items), 1)
         parts = []
         for item in items:
-            hops = rng.permutation(len(self._hops[item]))
+            hops = rng.permutation(max(map(max, self.windows[item])) + 1)  # not those of copies
             filled = [hop for hop in hops if self._hops[item][hop][channel]][:hops_each]
             pool: Floats = np.concatenate([self.points(item, hop, channel) for hop in filled])
             parts.append(pool[rng.permutation(len(pool))[: math.ceil(wanted / len(items))]])
