@@ -44,7 +44,8 @@ def trusts(logits: Floats, examples: Examples) -> Floats:
     if not clearly_less(together.group_losses, regions.group_losses, errors=2):
         return regions.factors
     are_regions_needed = clearly_less(together.group_losses, whole.group_losses, errors=2)
-    if n_groups >= _MANY_GROUPS and not are_regions_needed:
+    is_whole_enough = whole.group_losses.sum() < guessing.group_losses.sum() / 2
+    if n_groups >= _MANY_GROUPS and is_whole_enough and not are_regions_needed:
         return whole.factors
     return together.factors
 
