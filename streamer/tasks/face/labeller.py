@@ -66,6 +66,8 @@ class FaceLabeller(TrackLabeller, frozen=True, tag="face"):
     cropped: bool = False
     """It was taught from ready-made crops, so `evaluate` expects those."""
 
+    strict_threshold = 0.0  # a name is given only on strict evidence
+
     def __post_init__(self) -> None:
         people, limits = len(self.templates), self.recogniser.own_limits
         if len(self.recogniser.weights) != people or (limits is not None and len(limits) != people):
