@@ -18,9 +18,9 @@ def difference(path, reference, crop=None):
     """The mean difference between two stills, in grey levels."""
     pictures = []
     for each in path, reference:
-        with VideoFile(each, crop) as video:
+        with VideoFile(each) as video:
             (frame,) = video.frames()
-        pictures.append(frame.pixels(View(128, 128, "picture", 1)).astype(int))
+        pictures.append(frame.pixels(View(128, 128, "picture", 1, crop)).astype(int))
     return np.abs(np.subtract(*pictures)).mean()
 
 
