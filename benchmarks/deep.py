@@ -17,6 +17,7 @@ from benchmarks.harness import (
     MEASURED_SETS,
     STREAMER,
     best_time,
+    evaluate,
     header,
     index,
     model,
@@ -88,6 +89,15 @@ def channels():
             cells.append(f"{percent(full.accuracy)} ({percent(few.accuracy)})")
             cells[-1] += f", named right {percent(full.named_right)}" if names is fused else ""
         row("`accurate`" if names is fused else names[0], *cells)
+
+
+def accurate():
+    """Percent of clips that `evaluate --recipe accurate` gets right, on each set's own folds."""
+    header("Data", "Accuracy", "95% interval", "Named right")
+    for name in MEASURED_SETS:
+        found = evaluate(DATA / name, "--recipe", "accurate")
+        interval = "–".join(map(percent, found["interval"]))
+        row(name, percent(found["accuracy"]), interval, percent(found["named_right"]))
 
 
 def cost():
@@ -205,4 +215,4 @@ def quantised():
     row(*(f"{cost:.1f}" for cost in costs), f"{np.vecdot(*features).mean():.2f}")
 
 
-PARTS = [channels, cost, network, finetuning, backbones, quantised]
+PARTS = [accurate, channels, cost, network, finetuning, backbones, quantised]

@@ -146,7 +146,7 @@ def test_report_counts_by_hand():
         ]
     )
     assert (report.accuracy, report.named_right, report.false_accepts) == (0.75, 0.5, 0.5)
-    assert report.window_accuracy == 4 / 6
+    assert report.window_accuracy == 3 / 6  # the window that was `unknown` is wrong
     assert report.per_class == {"a": 1, "b": 0.5}
     assert report.confusion["b"] == {"a": 1, "b": 1, "unknown": 0}
     assert report.interval[0] < 0.75 < report.interval[1]

@@ -21,7 +21,7 @@ from streamer.processes import collect_garbage_seldom, use_one_blas_thread
 from streamer.video.addresses import may_hold_secret
 
 app = typer.Typer(
-    help="Teach it your own classes from a few clips, then label live cameras and archives.",
+    help="Find rare events in live cameras and archives, with a few labelled clips or none.",
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
