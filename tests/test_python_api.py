@@ -36,6 +36,14 @@ def test_frames_give_the_files_labels(model, snow):
         assert ours.scores == pytest.approx(theirs.scores, abs=0.02)
 
 
+def test_frames_in_memory_may_be_read_only_or_strided(model, snow):
+    frames = np.stack(frames_of(snow))
+    expected = [event.scores for event in model.score(iter(frames), rate=20)]
+    frames.flags.writeable = False
+    for source in frames, list(frames[..., ::-1].copy()[..., ::-1]):
+        assert [event.scores for event in model.score(source, rate=20)] == expected
+
+
 def test_a_callers_loop_may_reuse_its_buffer_and_keep_its_own_clock(model, snow):
     frames = frames_of(snow)[::3]  # too few for the grid, so neighbours are blended
     buffer, events = np.empty((*frames[0].shape[:2], 4), np.uint8), []

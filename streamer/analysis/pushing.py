@@ -21,11 +21,11 @@ class FrameStream:
     """Takes frames one at a time, and gives each window's event as soon as the window is complete.
 
     Frames are sampled and scaled exactly as those of a file are. `period` is how long the first
-    frame is taken to last, in seconds.
+    frame is taken to last, in seconds. Without `copies`, no frame may be changed once it is pushed.
     """
 
-    def __init__(self, analyzer: Analyzer, period: float = 0.04) -> None:
-        self._analyzer, self._period = analyzer, period
+    def __init__(self, analyzer: Analyzer, period: float = 0.04, copies: bool = True) -> None:
+        self._analyzer, self._period, self._copies = analyzer, period, copies
         self._timeline, self._cutter = Timeline(), HopCutter(analyzer.needs)
         self._numbering = Numbering()
         self._last = -math.inf
@@ -38,7 +38,7 @@ class FrameStream:
         """
         if not self._last <= time < math.inf or time == -math.inf:
             raise ValueError(f"time must be seconds that never go back, not {time}")
-        picture, self._last = _picture(np.asarray(frame)), time
+        picture, self._last = _picture(np.asarray(frame), self._copies), time
         return self._events(self._timeline.place(picture, float(time), 1, self._period))
 
     def flush(self) -> list[Event]:
@@ -57,10 +57,10 @@ class FrameStream:
         self._cutter = HopCutter(self._analyzer.needs)
 
 
-def _picture(frame: np.ndarray) -> av.VideoFrame:
+def _picture(frame: np.ndarray, copies: bool) -> av.VideoFrame:
     if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3 or not frame.size:
         found = f"{frame.dtype} of shape {frame.shape}"
         raise ValueError(f"a frame must be RGB uint8 of shape (height, width, 3), not {found}")
     if frame.size > 3 * MOST_PIXELS:
         raise ValueError(f"a frame must have at most {MOST_PIXELS:,} pixels")
-    return av.VideoFrame.from_numpy_buffer(np.array(frame, order="C"), "rgb24")
+    return av.VideoFrame.from_numpy_buffer(np.array(frame, order="C", copy=copies or None), "rgb24")

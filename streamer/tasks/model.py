@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
+import numpy as np
 from numpy.typing import ArrayLike
 
 from streamer.analysis.analyzer import Analyzer, analyze_file
@@ -154,7 +155,10 @@ class Model:
             return map(Numbering().stamp, events)
         if rate is None or not 0 < rate < math.inf:
             raise ValueError(f"rate must be the number of frames in a second, not {rate}")
-        return _scored(FrameStream(self._analyzer("frames", codes, device), 1 / rate), source, rate)
+        # A generator may fill one buffer again and again, which a list or an array cannot.
+        copies = not isinstance(source, list | tuple | np.ndarray)
+        stream = FrameStream(self._analyzer("frames", codes, device), 1 / rate, copies)
+        return _scored(stream, source, rate)
 
     def stream(
         self, source: str = "frames", *, codes: bool = False, device: str | None = None
