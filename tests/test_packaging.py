@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 
 LAYERS = """compiled geometry descriptors coding learn deep faces video events jobs datasets analysis tasks
-    alerts search training history sinks batch live web cli""".split()
+    alerts search training history sinks batch recordings teaching live web cli""".split()
 
 
 def test_imports_run_one_way():
