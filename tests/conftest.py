@@ -4,6 +4,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import pytest
+from browsing import checked_page, chromium
 from hypothesis import settings
 from support import RtspServer, ffmpeg_installed, need, streamer
 
@@ -59,3 +60,16 @@ def steady(tmp_path, rain):
     with RtspServer(tmp_path) as server:
         server.publish("cam", rain)
         yield server.url("cam")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """It lasts for one module only, since no other event loop can run in this thread meanwhile."""
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with checked_page(browser) as page:
+        yield page

@@ -13,7 +13,7 @@ from typing import Any
 
 import typer
 
-from streamer.cli import demo, doctor, gallery, history, score, train, watch
+from streamer.cli import demo, doctor, gallery, history, review, score, train, watch
 from streamer.cli.options import DEFAULT_WEB
 from streamer.errors import InputError, StreamerError
 from streamer.events.writers import printable
@@ -35,6 +35,7 @@ for command in (
     score.score,
     score.search,
     watch.watch,
+    review.review,
     watch.subscribe,
     watch.keys,
     doctor.doctor,

@@ -22,7 +22,7 @@ DEFAULT_WEB = "127.0.0.1:8080"
 Web = Annotated[
     str | None,
     typer.Option(
-        metavar="[HOST:PORT]", help=f"Serve the dashboard. [default address: {DEFAULT_WEB}]"
+        metavar="[HOST:PORT]", help=f"Serve the web app. [default address: {DEFAULT_WEB}]"
     ),
 ]
 Jobs = Annotated[

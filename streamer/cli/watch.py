@@ -96,10 +96,12 @@ def watch(
     with contextlib.suppress(KeyboardInterrupt):  # while still starting
         from streamer.jobs.runtime import Runtime
 
-        raise typer.Exit(run_watcher(read, Runtime.of_user(device), quiet))
+        raise typer.Exit(run_watcher(read, Runtime.of_user(device), quiet, config))
 
 
-def run_watcher(read: "Callable[[], Config]", runtime: "Runtime", quiet: bool) -> int:
+def run_watcher(
+    read: "Callable[[], Config]", runtime: "Runtime", quiet: bool, config_file: Path | None = None
+) -> int:
     """Watch until a signal comes or the files end, and return the exit code."""
     from streamer.cli.display import Echo
     from streamer.live.cameras import load_cameras
@@ -109,15 +111,15 @@ def run_watcher(read: "Callable[[], Config]", runtime: "Runtime", quiet: bool) -
     config, stopping = read(), threading.Event()
     cameras = load_cameras(config, runtime)
     reloader = Reloader(config, read, runtime)
-    with open_watcher(config, cameras, [] if quiet else [Echo()], reloader.request) as watcher:
+    sinks = [] if quiet else [Echo()]
+    with open_watcher(config, cameras, sinks, reloader.request, config_file) as watcher:
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, lambda *_: stopping.set())
         signal.signal(signal.SIGHUP, lambda *_: reloader.request())
         log.info("Publishing on %s", watcher.endpoint)
         while not (stopping.is_set() or watcher.done):
             watcher.step()
-            if reloaded := reloader.result():
-                watcher.assign(reloaded)
+            reloader.step(watcher.assign)
     return int(watcher.met_damaged_file)
 
 

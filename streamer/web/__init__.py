@@ -1,1 +1,1 @@
-"""What people look at: the live dashboard, with its metrics, and the evaluation report."""
+"""What people look at: the web app, the metrics, and the evaluation report."""

@@ -15,6 +15,7 @@ from streamer.events.types import Event, Status, Window
 from streamer.live.supervisor import WatchedCamera
 from streamer.live.watcher import Watcher
 from streamer.video.freezes import FROZEN
+from streamer.web.site import Site
 
 _TIMELINE_SECONDS = 60
 _SHOWN_FIELDS = "task", "label", "score", "track", "box", "zone", "level", "reason"
@@ -152,6 +153,12 @@ class CameraStates(Collector):
         return iter(
             [online, delay, frames, dropped, windows, *([frozen] if frozen.samples else [])]
         )
+
+
+def camera_states(site: Site) -> CameraStates:
+    assert site.watcher
+    site.watcher.add_sink(states := CameraStates(site.watcher))
+    return states
 
 
 def _lasts(window: Window, newest: Window) -> bool:

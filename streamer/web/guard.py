@@ -1,24 +1,30 @@
 """Keeping other websites, and other machines, away from the cameras and the models."""
 
+import hashlib
 import secrets
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from streamer.events.endpoints import is_loopback
 
-_COOKIE = "streamer_token"
 _MOST_BODY_BYTES = 1 << 18
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_SIGN_IN = Path(__file__).with_name("sign_in.html")
+_SIGN_IN_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 
 class Guard:
@@ -26,11 +32,15 @@ class Guard:
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app, self._token = app, token
+        # Browsers share cookies among the ports of a host, so each token has a cookie of its own.
+        self._cookie = f"streamer_{hashlib.sha256((token or '').encode()).hexdigest()[:8]}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
             await send(message)
 
         await (self._objection(Request(scope)) or self._app)(scope, receive, send_with_headers)
@@ -49,7 +59,7 @@ class Guard:
             headers.get("sec-fetch-site") in {"cross-site", "same-site"} and not is_visit
         ):
             return PlainTextResponse("Requests from other sites are not served", 403)
-        if request.method == "POST":
+        if request.method not in {"GET", "HEAD"}:
             length = headers.get("content-length", "")
             if not (length.isdecimal() and int(length) <= _MOST_BODY_BYTES):
                 return PlainTextResponse(
@@ -62,14 +72,18 @@ class Guard:
         if is_visit and self._is_token(request.query_params.get("token")):
             response = RedirectResponse("/", 303)  # so that it leaves the address bar
             response.set_cookie(
-                _COOKIE, self._token, max_age=30 * 86400, httponly=True, samesite="lax"
+                self._cookie, self._token, max_age=30 * 86400, httponly=True, samesite="lax"
             )
             return response
-        if self._is_token(request.cookies.get(_COOKIE)) or self._is_token(
+        if self._is_token(request.cookies.get(self._cookie)) or self._is_token(
             headers.get("authorization", "").removeprefix("Bearer ")
         ):
             return None
+        if is_visit:
+            is_refused = "token" in request.query_params
+            page = _SIGN_IN.read_text().replace(" hidden>", ">" if is_refused else " hidden>")
+            return HTMLResponse(page, 401, {"Content-Security-Policy": _SIGN_IN_POLICY})
         return PlainTextResponse("Open /?token=TOKEN once, or send it as a bearer token", 401)
 
     def _is_token(self, text: str | None) -> bool:
-        return secrets.compare_digest((text or "").encode(), (self._token or "").encode())
+        return secrets.compare_digest((text or "").strip().encode(), (self._token or "").encode())

@@ -1,8 +1,9 @@
-"""A watcher, with its dashboard if the config asks for one."""
+"""A watcher, with its web app if the config asks for one."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 
 from streamer.live.cameras import Camera
@@ -18,22 +19,30 @@ def open_watcher(
     config: Config,
     cameras: list[Camera],
     sinks: Sequence[Sink],
-    reload: Callable[[], None],
+    reload: Callable[[], Future[None]],
+    config_file: Path | None,
 ) -> Iterator[Watcher]:
     if not config.web:
         with Watcher(config, cameras, sinks) as watcher:
             yield watcher
         return
-    from streamer.web.server import Dashboard, listen
-    from streamer.web.teaching import TrainingFolder
+    from streamer.web.server import listen, serve
+    from streamer.web.site import Site, workspace_of
 
     listener, token = listen(config.web)
-    training_folder = (
-        TrainingFolder(Path(config.training_folder), reload) if config.training_folder else None
-    )
-    with (
-        Watcher(config, cameras, sinks) as watcher,
-        closing(Dashboard(watcher, listener, token, training_folder)) as page,
-    ):
-        log.info("Dashboard at %s", page.url)
-        yield watcher
+    history = Path(config.history).absolute() if config.history else None
+    subject = history or config_file or " ".join(camera.name for camera in cameras)
+    workspace = workspace_of(subject, cameras[0].state)
+    with Watcher(config, cameras, sinks) as watcher:
+        site = Site(
+            name=config_file.stem if config_file else "",
+            workspace=workspace,
+            lessons=Path(config.training_folder or workspace / "lessons").absolute(),
+            runtime=cameras[0].runtime,
+            history=history,
+            watcher=watcher,
+            reload=reload,
+        )
+        with serve(site, listener, token) as url:
+            log.info("Dashboard at %s", url)
+            yield watcher

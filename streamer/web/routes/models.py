@@ -1,0 +1,9 @@
+"""The routes of the Models page."""
+
+from starlette.routing import Route
+
+from streamer.web.site import Site
+
+
+def routes(site: Site) -> list[Route]:
+    return []

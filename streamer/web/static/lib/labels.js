@@ -1,0 +1,60 @@
+// The colours of labels, and choosing a label.
+import { dialog } from "./dialog.js";
+import { h } from "./dom.js";
+import { kbd } from "./keys.js";
+
+const PALETTE = ["#3b8eea", "#f2a71b", "#a26bf0", "#1fbfcf", "#f06fb0", "#9ac425", "#f0752e", "#4d55d8", "#a9713c", "#b8329b", "#e3d23a", "#0f8578"];
+const FIXED = { unknown: "#8d96a3", background: "#6f8ba6", normal: "#3dae78", anomaly: "#ee4d4d" };
+const colours = new Map(Object.entries(FIXED));
+const taken = new Set();
+
+const keyOf = (label) => label.normalize().trim().replace(/\s+/g, " ").toLowerCase();
+const hash = (text) => [...text].reduce((sum, letter) => Math.imul(sum ^ letter.codePointAt(0), 16777619), 2166136261) >>> 0;
+
+/** A label's name chooses its colour. If another label has that one, it takes the next that is free. */
+export function colour(label) {
+  const key = keyOf(label);
+  if (!colours.has(key)) {
+    const round = Math.floor(taken.size / PALETTE.length);
+    let slot = hash(key) % PALETTE.length;
+    while (taken.has(round * PALETTE.length + slot)) slot = (slot + 1) % PALETTE.length;
+    taken.add(round * PALETTE.length + slot);
+    const shade = `color-mix(in srgb, ${PALETTE[slot]} ${45 + ((round * 13) % 30)}%, ${round % 2 ? "white" : "black"})`;
+    colours.set(key, round ? shade : PALETTE[slot]);
+  }
+  return colours.get(key);
+}
+
+/** Give labels their colours in the order of the alphabet, whatever order they came in. */
+export const know = (labels) => [...labels].map(keyOf).sort().forEach(colour);
+
+export const chip = (label, extra) =>
+  h("span.chip", { style: { "--colour": colour(label) } }, h("span", label), extra != null && extra !== "" && h("small", extra));
+
+/** Ask for one of the classes, or a new one. A digit chooses while nothing has been typed. */
+export function pickLabel({ title = "What is this?", classes = [], current, preview }) {
+  know(classes);
+  const choices = classes.map((label, index) =>
+    h("button.choice", { type: "button", ariaPressed: label === current, onclick: () => picker.close(label) }, index < 9 && kbd(`${index + 1}`), chip(label)),
+  );
+  const input = h("input", {
+    name: "label", maxLength: 60, autocomplete: "off", ariaLabel: "Label", autofocus: !classes.length || matchMedia("(hover)").matches,
+    placeholder: classes.length ? "Or type a new label" : "Type a label",
+    oninput: () => choices.forEach((choice, index) => (choice.hidden = !keyOf(classes[index]).includes(keyOf(input.value)))),
+    onkeydown: (event) => {
+      if (input.value || !/^[1-9]$/.test(event.key) || event.key > classes.length) return;
+      event.preventDefault();
+      picker.close(classes[event.key - 1]);
+    },
+  });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const typed = input.value.trim();
+    if (typed || current) picker.close(typed ? (classes.find((label) => keyOf(label) === keyOf(typed)) ?? typed) : current);
+  };
+  const picker = dialog({
+    title,
+    body: h("form.stack.picker", { onsubmit }, preview, choices.length > 0 && h("div.row", choices), h("div.row", input, h("button.primary", "Save"))),
+  });
+  return picker.closed;
+}
