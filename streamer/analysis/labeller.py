@@ -18,6 +18,9 @@ from streamer.video.hops import Hop
 if TYPE_CHECKING:
     from streamer.analysis.coder import WindowCoder
 
+TUNED_CHANNEL = "deepkspd"
+"""The name that fine-tuning gives to the channel of its network."""
+
 
 class Labeller(msgspec.Struct, frozen=True, dict=True, tag_field="task"):
     """Everything that training learned. The fields of a subclass are what the model file stores.
@@ -33,7 +36,9 @@ class Labeller(msgspec.Struct, frozen=True, dict=True, tag_field="task"):
     strict_threshold: ClassVar[float] = 0.95
     """The score or level that an alert needs where training has learned no threshold."""
     is_teachable: ClassVar[bool] = False
-    """Whether a clip of the whole picture is an example for it, as the dashboard saves them."""
+    """Whether a labelled clip of its part of the picture is an example for it."""
+    ordinary_class: ClassVar[str | None] = None
+    """For a task that learns what is ordinary, the one class that it learns from."""
 
     if TYPE_CHECKING:
 
@@ -51,6 +56,11 @@ class Labeller(msgspec.Struct, frozen=True, dict=True, tag_field="task"):
     def coder(self) -> "WindowCoder | None":
         """Its fitted channels, if it has any, which an index can borrow."""
         return None
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether its network learned from the user's clips, which can then never test it."""
+        return bool(self.coder and self.coder.recipe.channels[0].name == TUNED_CHANNEL)
 
     @property
     def task(self) -> str:

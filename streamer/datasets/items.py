@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -91,14 +91,41 @@ def _from_folder(
     ]
     if (index := folder / "index.csv").is_file():
         listed = _from_table(index, None, angles)
-        paths = {item.path for item in listed}
-        unlisted = [i.path for i in items if i.path not in paths and i.path.parent not in paths]
-        if untrimmed or not unlisted:
-            log.info("Reading labels and groups from %s", index)
-            return listed
-        log.warning("%s does not list %s, so the subfolders are used instead", index, unlisted[0])
+        log.info("Reading labels and groups from %s", index)
+        return (
+            listed if untrimmed else listed + _as_classes(folder, _unlisted(index, listed, items))
+        )
     if untrimmed:
         raise StreamerError(f"{folder}: untrimmed footage needs a CSV that marks its events")
+    return _as_classes(folder, items)
+
+
+def _unlisted(index: Path, listed: list[Item], found: list[Item]) -> list[Item]:
+    """Give the clips that an index does not list, where their subfolder is named for a class.
+
+    It is, unless it holds listed clips and its name is none of the index's labels.
+    """
+    paths = {os.path.realpath(item.path) for item in listed}
+    unlisted, in_use = [], set()
+    for item in found:
+        if paths.isdisjoint(map(os.path.realpath, (item.path, item.path.parent))):
+            unlisted.append(item)
+        else:
+            in_use.add(label_key(item.label))
+    in_use -= {label_key(item.label) for item in listed}
+    if left := [item.path for item in unlisted if label_key(item.label) in in_use]:
+        log.warning("%s gives no class for %s, such as %s: left out", index, _clips(left), left[0])
+    if added := [item for item in unlisted if label_key(item.label) not in in_use]:
+        message = "%s does not list %s, such as %s: each is taught as the class of its subfolder"
+        log.warning(message, index, _clips(added), added[0].path)
+    return added
+
+
+def _clips(some: Sized) -> str:
+    return f"{len(some)} clip{'s' * (len(some) != 1)}"
+
+
+def _as_classes(folder: Path, items: list[Item]) -> list[Item]:
     _check_one_class_each(items)
     try:
         return [item._replace(label=clean_label(item.label)) for item in items]

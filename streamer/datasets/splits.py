@@ -19,21 +19,27 @@ class Split(NamedTuple):
     test: list[int]
 
 
+def spread_over_folds(items: list[Item], count: int | None = None) -> list[int]:
+    """Number each item's fold, keeping groups whole. By default there are as many as suit them."""
+    labels = np.unique([item.label for item in items], return_inverse=True)[1]
+    groups = np.unique([item.group for item in items], return_inverse=True)[1]
+    count = count or fitting_fold_count(labels, groups, most=_FOLDS)
+    return [int(fold) for fold in grouped_folds(labels, groups, count)]
+
+
 def held_out_splits(items: list[Item], least_classes: int = 2, quiet: bool = False) -> list[Split]:
     """Hold items out by `split`, or else by `fold`, or else in whole groups.
 
-    An item is not tested if holding it out leaves its class untaught. Unless `quiet`, that is logged.
+    Among items that have folds, one that has none is always learned from. An item is not tested if
+    holding it out leaves its class untaught. Unless `quiet`, that is logged.
     """
     if any(item.is_test for item in items):
         tests = [[bool(item.is_test) for item in items]]
     else:
         folds = [item.fold for item in items]
-        if len(set(folds)) < 2:
-            labels = np.unique([item.label for item in items], return_inverse=True)[1]
-            groups = np.unique([item.group for item in items], return_inverse=True)[1]
-            n_folds = fitting_fold_count(labels, groups, most=_FOLDS)
-            folds = [str(fold) for fold in grouped_folds(labels, groups, n_folds)]
-        tests = [[fold == held for fold in folds] for held in sorted(set(folds), key=str)]
+        if len(set(folds) - {None}) < 2:
+            folds = [str(fold) for fold in spread_over_folds(items)]
+        tests = [[fold == held for fold in folds] for held in sorted({f for f in folds if f})]
 
     splits, untested = [], set()
     for is_test in tests:

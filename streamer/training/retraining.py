@@ -1,39 +1,188 @@
-"""Training a model again on its folder of clips, in place, keeping the old one."""
+"""Training a model again with lessons, and testing it against the one that it would replace.
 
-import shutil
-from datetime import datetime
-from pathlib import Path
-from typing import NamedTuple
+The old model has seen most of the clips, so it cannot be tested on them. For those, a stand-in is
+fitted in each fold from what the old model was given, less that fold. Clips that the old model has
+never seen are put to the old model itself.
+"""
 
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from streamer.alerts.thresholds import learn_thresholds
+from streamer.analysis.labeller import Labeller
+from streamer.datasets.items import Item
+from streamer.datasets.splits import Split, held_out_splits, spread_over_folds
 from streamer.errors import StreamerError
 from streamer.jobs.job import Job
-from streamer.jobs.runtime import Runtime
-from streamer.labels import label_key
+from streamer.labels import UNKNOWN, label_key
+from streamer.learn.report import Report, Verdict
 from streamer.tasks.model import Model
-from streamer.tasks.registry import task_named
-from streamer.tasks.task import Options
-from streamer.training.validation import fit_model
-from streamer.userfiles import file_errors
+from streamer.tasks.task import Study, Task
+from streamer.training.comparison import Answers, Comparison, Example
+from streamer.training.fitting import fit_each, pooled
+from streamer.training.scope import Scope
+
+_Place = tuple[str, float, float]
 
 
 class Retrained(NamedTuple):
-    before: float | None
-    after: float | None
-    """Held-out accuracies, each on the clips that its model had."""
-    kept: str
+    model: Model
+    comparison: Comparison | None
 
 
-def retrain(path: Path, folder: Path, runtime: Runtime) -> Retrained:
-    old = Model.load(path)
-    task = task_named(old.task)(old.labeller.recipe, Options(crop=old.crop), old.labeller)
-    new = fit_model(folder, task, Job(runtime=runtime))
-    if lost := [name for name in old.classes if label_key(name) not in map(label_key, new.classes)]:
-        raise StreamerError(
-            f"{folder} has no clips of {', '.join(lost)}, which {path.name} would forget"
+def retrain(
+    task: Task[Any, Any], now: list[Example], old: Model | None, before: list[Example], job: Job
+) -> Retrained:
+    """Learn from the examples of `now`. `before` is what the old model was given, as far as known."""
+    # A tuned network has seen the user's clips, and ordinary footage may last for weeks.
+    tests_own = not (task.labeller_type.ordinary_class or (old and old.labeller.is_tuned))
+    given = list(dict.fromkeys(now + before))
+    scope = Scope.of([each.item for each in given], job) if task.can_learn_places else Scope({})
+    arranged = _arranged(given, scope, task, tests_own)
+    with closing(task.study(list(dict.fromkeys(arranged.values())), job)) as study:
+        numbers = {item: number for number, item in enumerate(study.items)}
+        current, earlier = (
+            {numbers[arranged[each]]: each for each in some if arranged[each] in numbers}
+            for some in (now, before)
         )
-    kept = path.with_stem(f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}")
-    with file_errors(kept):
-        shutil.copy2(path, kept)
-    new.save(path)
-    before, after = (model.held_out.accuracy if model.held_out else None for model in (old, new))
-    return Retrained(before, after, kept.name)
+        taught = [number for number in current if not study.items[number].is_test]
+        _require_classes(study, taught, [each.item for each in now], task.least_classes)
+        splits = _splits(study, current, task.least_classes, tests_own)
+        stand_ins = _stand_ins(study, splits, earlier, task.least_classes) if old else []
+
+        def use(labeller: Labeller, split: Split) -> Any:
+            return study.judge(labeller, split.test) if split.test else labeller
+
+        labeller, *folds = fit_each(study, [Split(taught, []), *splits, *stand_ins], use)
+    model = Model(labeller, crop=old.crop if old else _only_crop(study, taught))
+    if verdicts := pooled(folds[: len(splits)]):
+        model.held_out = replace(
+            Report.of(verdicts),
+            covers=scope.covers(study.items, splits),
+            advice=scope.advice([study.items[number] for number in current]),
+        )
+        if tests_own:
+            model.thresholds = learn_thresholds(verdicts, labeller.recipe.hop)
+    if not old:
+        return Retrained(model, None)
+    tested = [number for split in splits for number in split.test]
+    unseen = [study.items[n] for n in tested if not _may_have_seen(study, earlier, n)]
+    olds = pooled(folds[len(splits) :]) + (task.test(old.labeller, unseen, job) if unseen else [])
+    examples = {_place(study.items[number]): current[number] for number in tested}
+    doubt = _doubt(old, [each.item for each in earlier.values()], verdicts, tests_own)
+    return Retrained(model, Comparison.of(_answers(examples, olds, verdicts), doubt))
+
+
+def _arranged(
+    examples: list[Example], scope: Scope, task: Task[Any, Any], tests_own: bool
+) -> dict[Example, Item]:
+    """Group the user's clips as `train` would, and spread the lessons over any folds of theirs."""
+    own = [each for each in examples if not each.is_lesson]
+    lessons = [each for each in examples if each.is_lesson]
+    items = [each.item for each in lessons]
+    folds = sorted({each.item.fold for each in own if each.item.fold})
+    if items and len(folds) > 1 and tests_own:
+        numbers = spread_over_folds(items, len(folds))
+        items = [item._replace(fold=folds[n]) for item, n in zip(items, numbers, strict=True)]
+    items = task.examples(scope.grouped([each.item for each in own]) + items)
+    return dict(zip(own + lessons, items, strict=True))
+
+
+def _require_classes(study: Study[Any], taught: list[int], given: list[Item], least: int) -> None:
+    classes = {study.items[number].label for number in taught} - {UNKNOWN}
+    if lost := sorted({item.label for item in given if not item.is_test} - classes - {UNKNOWN}):
+        raise StreamerError(f"No clip of {', '.join(lost)} can be read")
+    if len(classes) < least:
+        raise StreamerError(f"Clips of at least {least} classes are needed")
+
+
+def _splits(
+    study: Study[Any], current: dict[int, Example], least: int, tests_own: bool
+) -> list[Split]:
+    """Hold out as `train` does, or only lessons where the user's own clips cannot be tests."""
+    if tests_own or any(study.items[number].is_test for number in current):
+        numbers = list(current)
+        found = held_out_splits([study.items[number] for number in numbers], least)
+        return [Split(*([numbers[n] for n in side] for side in split)) for split in found]
+    if not (lessons := [number for number, each in current.items() if each.is_lesson]):
+        return []
+    folds = dict(zip(lessons, spread_over_folds([study.items[n] for n in lessons]), strict=True))
+    splits = (
+        Split([n for n in current if folds.get(n) != fold], [n for n in folds if folds[n] == fold])
+        for fold in sorted(set(folds.values()))
+    )
+    return [each for each in splits if _can_learn(study, each.train, least)]
+
+
+def _can_learn(study: Study[Any], numbers: Sequence[int], least: int) -> bool:
+    return len({study.items[number].label for number in numbers} - {UNKNOWN}) >= least
+
+
+def _may_have_seen(study: Study[Any], earlier: dict[int, Example], number: int) -> bool:
+    item = study.items[number]
+    return not item.is_test and any(study.items[each].group == item.group for each in earlier)
+
+
+def _stand_ins(
+    study: Study[Any], splits: list[Split], earlier: dict[int, Example], least: int
+) -> list[Split]:
+    found = []
+    for train, test in splits:
+        kept, held = set(train), {study.items[number].group for number in test}
+        known = [n for n in earlier if n in kept or study.items[n].group not in held]
+        known = [number for number in known if not study.items[number].is_test]
+        seen = [number for number in test if _may_have_seen(study, earlier, number)]
+        if seen and _can_learn(study, known, least):
+            found.append(Split(sorted(known), seen))
+    return found
+
+
+def _only_crop(study: Study[Any], taught: list[int]) -> Any:
+    crops = {study.items[number].crop for number in taught}
+    return crops.pop() if len(crops) == 1 else None
+
+
+def _place(item: Item) -> _Place:
+    return str(item.path), item.start, item.end
+
+
+def _answers(
+    examples: dict[_Place, Example], olds: list[Verdict], news: list[Verdict]
+) -> list[Answers]:
+    said = {verdict.place: verdict for verdict in olds}
+    pairs = ((examples[new.place], said[new.place], new) for new in news if new.place in said)
+    return [
+        Answers(each.id, new.label, _answer(old, each), _answer(new, each), each.is_lesson)
+        for each, old, new in pairs
+    ]
+
+
+def _answer(verdict: Verdict, example: Example) -> str:
+    """Say what a user would see. Their own clips are `unknown` only because their view is held out."""
+    if verdict.levels is not None:
+        return verdict.classes[int(verdict.levels.max(initial=0) > 1)]
+    return verdict.named if example.is_lesson or verdict.label == UNKNOWN else verdict.top
+
+
+def _doubt(old: Model, earlier: list[Item], verdicts: list[Verdict], tests_own: bool) -> str | None:
+    known = {label_key(item.label) for item in earlier}
+    ordinary = old.labeller.ordinary_class
+    if not known.issuperset(map(label_key, [ordinary] if ordinary else old.classes)):
+        return (
+            "Not all that the model in use learned from is here, so the new one may have "
+            "forgotten things that these clips do not show."
+        )
+    if ordinary and all(verdict.label == ordinary for verdict in verdicts):
+        return (
+            "No real anomaly was among the tests, so nothing shows that it still finds them. "
+            "Mark a true alert as right to have that tested."
+        )
+    if not (tests_own or ordinary or any(item.is_test for item in earlier)):
+        return (
+            "Its fine-tuned network has seen your own clips, so only the lessons could test it. "
+            "They do not show what it may have lost."
+        )
+    return None

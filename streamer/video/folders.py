@@ -13,11 +13,16 @@ VIDEO_SUFFIXES = frozenset(
     .rmvb .ts .vob .webm .wmv .y4m""".split()
 )
 MEDIA_SUFFIXES = STILL_SUFFIXES | VIDEO_SUFFIXES
+LESSONS_SUFFIX, LESSONS_FILE = ".lessons", "lessons.json"
 
 
 def is_hidden(path: Path) -> bool:
-    """Tell whether this is a dot file, or a folder where a system keeps thumbnails or rubbish."""
-    return path.name.startswith(".") or path.name in {"@eaDir", "__MACOSX", "$RECYCLE.BIN"}
+    """Tell whether this is a dot file, a model's lessons, or a system's thumbnails or rubbish."""
+    return (
+        path.name.startswith(".")
+        or path.name in {"@eaDir", "__MACOSX", "$RECYCLE.BIN"}
+        or (path.suffix == LESSONS_SUFFIX and (path / LESSONS_FILE).is_file())
+    )
 
 
 def is_still(path: Path) -> bool:

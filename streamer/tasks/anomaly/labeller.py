@@ -28,6 +28,7 @@ class AnomalyLabeller(VideoLabeller, frozen=True, tag="anomaly"):
     """If there is none, each stream learns its own from the footage that it is given."""
 
     extra_fields = "level", "reason"
+    is_teachable, ordinary_class = True, NORMAL
     strict_threshold = 1.25  # ordinary footage that passes a level of 1 does so only barely
 
     @property

@@ -1,0 +1,1 @@
+"""Lessons, training on them, and the versions of a model. It needs no camera and no web."""

@@ -1,0 +1,123 @@
+"""What a course gives training to learn from, and what an earlier version was given."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from streamer.labels import UNKNOWN, label_key
+from streamer.teaching.book import Book
+from streamer.teaching.course import Course
+from streamer.teaching.footage import MARGIN
+from streamer.teaching.lessons import occasions, standing_parts
+from streamer.training.comparison import Example
+from streamer.userfiles import file_errors, replacing
+
+
+class Taught(NamedTuple):
+    """One stretch that a version was given: of a lesson's file, or all of one of the user's clips."""
+
+    id: str
+    label: str
+    start: float = 0
+    end: float = 0
+
+
+def taught_now(course: Course, book: Book) -> list[Taught]:
+    spellings = {label_key(name): name for name in course.counts(book)}
+    standing, found = standing_parts(book.lessons), []
+    for entry in reversed(course.entries(book)):
+        if entry.label and not entry.is_removed:
+            label = spellings[label_key(entry.label)]
+            if lesson := entry.lesson:
+                shift = lesson.start - lesson.origin.time
+                spans = ((round(a + shift, 3), round(b + shift, 3)) for a, b in standing[entry.id])
+                found += [Taught(entry.id, label, max(start, 0), end) for start, end in spans]
+            else:
+                found.append(Taught(entry.id, label))
+    order = {key: place for place, key in enumerate(course.own_clips().items)}
+    return sorted(found, key=lambda each: order.get(each.id, math.inf))
+
+
+def taught_before(course: Course, book: Book) -> list[Taught]:
+    """Say what the model in use was given. One that was trained elsewhere had the user's clips.
+
+    Clips that are newer than it have joined them since, unless all of some class are, as in a copy.
+    """
+    if not (course.model and course.path):
+        return []
+    for version in reversed(book.versions):
+        if version.fingerprint == course.model.fingerprint and version.clips is not None:
+            with file_errors(path := _record(course, version.number)):
+                return msgspec.json.decode(path.read_bytes(), type=list[Taught])
+    names = {label_key(name): name for name in (*course.model.classes, UNKNOWN)}
+    own = {k: i for k, i in course.own_clips().items.items() if label_key(i.label) in names}
+    made = _changed(course.path)
+    older = {key: item for key, item in own.items() if _changed(item.path) <= made}
+    if {item.label for item in older.values()} == {item.label for item in own.values()}:
+        own = older
+    return [Taught(key, names[label_key(item.label)]) for key, item in own.items()]
+
+
+def _changed(path: Path) -> float:
+    return path.stat().st_mtime if path.exists() else 0
+
+
+def record_taught(course: Course, number: int, taught: list[Taught]) -> None:
+    with replacing(_record(course, number)) as file:
+        file.write(msgspec.json.encode(taught))
+
+
+def _record(course: Course, number: int) -> Path:
+    return course.folder / "versions" / f"{number}.json"
+
+
+def count_changes(course: Course, book: Book) -> int:
+    """Count the clips that were added, relabelled or removed since the model in use was trained."""
+    differing = set(taught_now(course, book)) ^ set(taught_before(course, book))
+    return len({each.id for each in differing})
+
+
+def examples_of(course: Course, book: Book, *lists: list[Taught]) -> list[list[Example]]:
+    """Find the footage of each list. What has been deleted since is left out."""
+    own, wanted = course.own_clips().items, {each.id for some in lists for each in some}
+    lessons = {each.id: each for each in book.lessons if each.id in wanted}
+    groups, crop = occasions(list(lessons.values())), course.crop
+    # What surrounds a false alarm is ordinary too, and such a model learns from longer stretches.
+    ordinary = course.task.labeller_type.ordinary_class
+
+    def example(taught: Taught) -> Example:
+        if item := own.get(taught.id):
+            return Example(
+                taught.id, item._replace(label=taught.label, crop=item.crop or crop), False
+            )
+        item, margin = course.item_of(lessons[taught.id]), MARGIN * (taught.label == ordinary)
+        item = item._replace(label=taught.label, group=groups[taught.id], crop=item.crop or crop)
+        start, end = max(taught.start - margin, 0), taught.end + margin
+        return Example(taught.id, item._replace(start=start, end=end), True)
+
+    return [[example(t) for t in some if t.id in own or t.id in lessons] for some in lists]
+
+
+def lack(course: Course, book: Book) -> str | None:
+    """Say what is missing before the model can be trained, or give None if nothing is."""
+    if course.refusal or (own := course.own_clips()).fault:
+        return course.refusal or own.fault
+    counts = {name: n for name, n in course.counts(book).items() if name != UNKNOWN}
+    if ordinary := course.task.labeller_type.ordinary_class:
+        if course.model and not (own.items or book.task):
+            return (
+                "The ordinary footage that this model learned from is not here, and it would "
+                f"forget it. Put it in a folder named {course.name} inside the training folder."
+            )
+        return None if counts[ordinary] else f"It needs footage that is {ordinary}."
+    known = course.model.classes if course.model else []
+    if empty := [name for name in known if counts.get(name) == 0]:
+        return (
+            f"There is no clip of {', '.join(empty)}, which the model would forget. "
+            "Teach some, or remove the class."
+        )
+    if sum(map(bool, counts.values())) < course.task.least_classes:
+        return "It needs clips of at least two classes, such as the event and ordinary footage."
+    return None
