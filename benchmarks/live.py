@@ -8,15 +8,17 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 from urllib.request import Request, urlopen
 
 import numpy as np
 import psutil
 
-from benchmarks.harness import CACHE, ROOT, STREAMER, header, model, row, street
+from benchmarks.harness import CACHE, ROOT, STREAMER, header, model, row, run, street
 from streamer import subscribe
 from streamer.cli import footage
 
@@ -39,49 +41,57 @@ for _ in range(7000):
 """
 
 
+class Session(NamedTuple):
+    process: psutil.Process
+    events: Iterator
+    start_up: float
+    """Seconds from the command until every camera had a label."""
+    early_gaps: int
+    """The gaps that were reported in that time."""
+
+
 @contextlib.contextmanager
-def watching(count, *options, tables=""):
-    """The process and its events, once every camera is online. `tables` end the config."""
+def watching(count, *options, recipe="fast"):
+    """A `watch` whose cameras have all had a label."""
+    clip, model_file = street("640x360", 900), model("ucf101-9", recipe)
     with tempfile.TemporaryDirectory() as name, RtspServer(folder := Path(name)) as server:
         for path in range(4):
-            server.publish(str(path), street("640x360", 900))
+            server.publish(str(path), clip)
             time.sleep(2.5)  # spreads the key frames, which are 10 s apart
         cameras = (
             f'[[cameras]]\nname = "{n}"\nurl = "{server.url(str(n % 4))}"\n' for n in range(count)
         )
-        (config := folder / "cameras.toml").write_text("".join(cameras) + tables)
-        endpoint = f"ipc://{folder}/events"
-        command = (
-            *STREAMER,
-            "watch",
-            "--config",
-            config,
-            "-m",
-            model("ucf101-9"),
-            "--publish",
-            endpoint,
-            "-q",
-            *options,
-        )
+        (config := folder / "cameras.toml").write_text('state = "state"\n' + "".join(cameras))
+        endpoint, began = f"ipc://{folder}/events", time.monotonic()
+        options = "--config", config, "-m", model_file, "--publish", endpoint, "-q", *options
         with (
-            running(command, stderr=subprocess.DEVNULL) as process,
+            running([*STREAMER, "watch", *options], stderr=subprocess.DEVNULL) as process,
             subscribe(endpoint, timeout=120) as events,
         ):
-            online = set()
-            while len(online) < count:
-                if getattr(event := next(events), "state", None) == "online":
-                    online.add(event.source)
-            yield psutil.Process(process.pid), events, server
+            labelled, gaps = set(), 0
+            while len(labelled) < count:
+                if (event := next(events)).kind == "window":
+                    labelled.add(event.source)
+                gaps += _is_gap(event)
+            yield Session(psutil.Process(process.pid), events, time.monotonic() - began, gaps)
             process.terminate()
             process.wait()
 
 
-def usage(process):
-    """CPU seconds and proportional megabytes of the whole family."""
-    family = [process, *process.children()]
-    return sum(sum(p.cpu_times()[:2]) for p in family), sum(
-        p.memory_full_info().pss for p in family
-    ) / 1e6
+def _is_gap(event):
+    return getattr(event, "state", None) == "dropped" and event.end is not None
+
+
+def family(process):
+    return [process, *process.children(recursive=True)]
+
+
+def cpu_seconds(process):
+    return sum(sum(member.cpu_times()[:2]) for member in family(process))
+
+
+def megabytes(processes):
+    return sum(process.memory_full_info().pss for process in processes) / 1e6
 
 
 def listen(events, seconds):
@@ -92,41 +102,77 @@ def listen(events, seconds):
     while time.monotonic() < deadline:
         if (event := next(events)).kind == "window":
             delays.append(time.time() - datetime.fromisoformat(event.time).timestamp())
-        if event.kind == "window" or (getattr(event, "state", None) == "dropped" and event.end):
+        if event.kind == "window" or _is_gap(event):
             spans[event.source].append((event.start, event.end, event.kind))
     return np.array(delays), spans
 
 
-def cameras():
-    """Ever more cameras, with the `fast` recipe."""
+def scoring_cost(*options, recipe="fast"):
+    """The CPU seconds that `score` takes for each second of the footage, less its start-up."""
+    command = *STREAMER, "score", "-m", model("ucf101-9", recipe), "--jobs", 1, *options
+    _, short, long = (run(*command, street("640x360", length)).cpu for length in (4, 4, 404))
+    return (long - short) / 400
+
+
+def load(count, settling, seconds, scoring, *options, recipe="fast"):
+    """Print how `count` cameras fare. `scoring` is what `score` takes for a second of one."""
+    with watching(count, *options, recipe=recipe) as (process, events, start_up, gaps):
+        _, early = listen(events, settling)
+        cpu, began = cpu_seconds(process), time.monotonic()
+        delays, spans = listen(events, seconds)
+        cores = (cpu_seconds(process) - cpu) / (time.monotonic() - began)
+        captures = [each for each in family(process) if "capture" in each.name()]
+        memory = f"{megabytes(family(process)) / count:.1f}, {megabytes(captures) / count:.1f}"
+    gaps += sum(
+        kind == "status" for each in (*early.values(), *spans.values()) for *_, kind in each
+    )
     header(
         "Cameras",
-        "Seconds",
+        "All labelled after (s)",
         "Windows",
         "Gaps",
         "Delay: median, 99%, worst (ms)",
         "Cores used",
-        "MB: start, end",
-        "MB a capture",
+        "Beside `score`",
+        "MB a camera: in all, its capture",
     )
-    for count, seconds in (CAMERAS, 600), (48, 60), (64, 60):
-        with watching(count) as (process, events, _):
-            listen(events, 12)
-            cpu, before = usage(process)
-            listen(events, 2)  # events that queued while the usage was read
-            delays, spans = listen(events, seconds)
-            later, after = usage(process)
-            captures = [p for p in process.children() if "capture" in str(p.cmdline())]
-            row(
-                count,
-                seconds,
-                len(delays),
-                sum(kind == "status" for each in spans.values() for *_, kind in each),
-                ", ".join(f"{1000 * each:.0f}" for each in np.quantile(delays, [0.5, 0.99, 1])),
-                f"{(later - cpu) / (seconds + 2):.2f}",
-                f"{before:.0f}, {after:.0f}",
-                f"{np.mean([p.memory_full_info().pss for p in captures]) / 1e6:.0f}",
-            )
+    delay = ", ".join(f"{1000 * each:.0f}" for each in np.quantile(delays, [0.5, 0.99, 1]))
+    ratio = f"{cores / count / scoring:.2f}×"
+    row(count, f"{start_up:.0f}", len(delays), gaps, delay, f"{cores:.2f}", ratio, memory)
+
+
+def cameras(count=100, seconds=90):
+    """A hundred cameras, with the `fast` recipe."""
+    load(count, 2, seconds, scoring_cost())
+
+
+def more_cameras():
+    """The same with 128."""
+    cameras(128)
+
+
+def everything(count=CAMERAS, seconds=45):
+    """CAMERAS cameras with `accurate`, `anomaly`, a rule and a history, once `anomaly` has learned."""
+    options = "-m", "anomaly", "--alert", "anomaly"
+    with tempfile.TemporaryDirectory() as history:
+        scoring = scoring_cost(*options, recipe="accurate")
+        load(count, 30, seconds, scoring, *options, "--history", history, recipe="accurate")
+
+
+def neighbours(count=100):
+    """What the other cameras suffer in the 20 s after a fault in one camera's process."""
+    with watching(count) as (process, events, *_):
+        header("Fault", "Others' gaps", "Their delay: 99%, worst (ms)", "It is labelled again")
+        for name, number in ("0", signal.SIGKILL), ("1", signal.SIGSTOP):
+            title = ["streamer", "capture", name]
+            victim = next(p for p in family(process) if " ".join(p.cmdline()).split() == title)
+            listen(events, 2)
+            victim.send_signal(number)
+            delays, spans = listen(events, 20)
+            kinds = [kind for *_, kind in spans.pop(name)]
+            gaps = sum(kind == "status" for each in spans.values() for *_, kind in each)
+            delay = ", ".join(f"{1000 * each:.0f}" for each in np.quantile(delays, [0.99, 1]))
+            row(number.name, gaps, delay, "yes" if "status" in kinds[:-1] else "no")
 
 
 def overload():
@@ -134,21 +180,21 @@ def overload():
     if subprocess.run([sys.executable, "-c", REAL_TIME], capture_output=True).returncode:
         print("Skipped: real-time busy loops need root.")
         return
-    with watching(CAMERAS) as (process, events, _):
+    with watching(CAMERAS) as (process, events, *_):
         listen(events, 10)
-        cpu, _ = usage(process)[0], psutil.cpu_percent()
+        cpu, _ = cpu_seconds(process), psutil.cpu_percent()
         listen(events, 5)
-        needed = (usage(process)[0] - cpu) / 5
+        needed = (cpu_seconds(process) - cpu) / 5
         cores = psutil.cpu_count()
         others = psutil.cpu_percent() / 100 * cores - needed
         share = 1 - (needed + others) / 3.5 / cores - 0.03
         # Read outside the squeeze: under it, reading takes seconds, which would count as delay.
-        cpu = usage(process)[0]
+        cpu = cpu_seconds(process)
         with contextlib.ExitStack() as hogs:
             for core in range(cores):
                 hogs.enter_context(running([sys.executable, "-c", HOG, core, share]))
             delays, spans = listen(events, 60)
-        given = (usage(process)[0] - cpu) / 60
+        given = (cpu_seconds(process) - cpu) / 60
         holes = sum(
             b[0] > a[1] + 0.06 for each in spans.values() for a, b in pairwise(sorted(each))
         )
@@ -209,16 +255,15 @@ def memory():
     """Private megabytes of four cameras with a journal, through an hour."""
     with (
         tempfile.TemporaryDirectory() as journal,
-        watching(4, "--journal", journal) as (process, events, _),
+        watching(4, "--journal", journal) as (process, events, *_),
     ):
-        minutes, megabytes = range(0, 61, 10), []
+        minutes, sizes = range(0, 61, 10), []
         for minute in minutes:
             listen(events, 600 if minute else 20)
             # Not PSS: the share of a library moves as other programs come and go.
-            family = [process, *process.children()]
-            megabytes.append(sum(_anonymous_bytes(member) for member in family) / 1e6)
+            sizes.append(sum(map(_anonymous_bytes, family(process))) / 1e6)
         header("Minute", *minutes)
-        row("MB", *(f"{each:.1f}" for each in megabytes))
+        row("MB", *(f"{each:.1f}" for each in sizes))
 
 
 def _anonymous_bytes(process):
@@ -229,18 +274,18 @@ def dashboard():
     """Cores used by 8 cameras, with the dashboard unseen and with all eight tiles in view."""
     url = f"http://127.0.0.1:{(port := free_port())}/api/state"
     body = json.dumps({"cameras": list("01234567")}).encode()
-    with watching(8, "--web", f"127.0.0.1:{port}") as (process, events, _):
+    with watching(8, "--web", f"127.0.0.1:{port}") as (process, events, *_):
         listen(events, 5)
         costs = np.zeros(2)
         for is_open in (False, True) * 3:
-            before, start = usage(process)[0], time.monotonic()
+            before, start = cpu_seconds(process), time.monotonic()
             for _ in range(8):  # what the page does
                 if is_open:
                     urlopen(Request(url, body, {"Content-Type": "application/json"})).read()
                 time.sleep(0.75)
-            costs[int(is_open)] += (usage(process)[0] - before) / (time.monotonic() - start) / 3
+            costs[int(is_open)] += (cpu_seconds(process) - before) / (time.monotonic() - start) / 3
         header("Closed", "Open", "Added")
         row(f"{costs[0]:.3f}", f"{costs[1]:.3f}", f"{costs[1] / costs[0] - 1:.0%}")
 
 
-PARTS = [cameras, overload, dashboard, recovery, memory]
+PARTS = [cameras, more_cameras, everything, neighbours, overload, dashboard, recovery, memory]

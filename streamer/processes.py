@@ -62,10 +62,13 @@ def become_child(parent: int | None = None) -> None:
         signal.signal(number, signal.SIG_IGN)
     use_one_blas_thread()
     collect_garbage_seldom()
+    parent = parent or getattr(multiprocessing.parent_process(), "pid", None)
     if sys.platform == "linux":  # this works even on a child that is stopped or hung
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    parent = parent or getattr(multiprocessing.parent_process(), "pid", None)
-    threading.Thread(target=_exit_without, args=[parent], daemon=True).start()
+        if os.getppid() != parent:
+            os._exit(1)
+    else:
+        threading.Thread(target=_exit_without, args=[parent], daemon=True).start()
 
 
 def _exit_without(parent: int) -> None:

@@ -81,7 +81,7 @@ def test_a_wrong_password_a_bad_config_and_a_reload(tmp_path, model_file, rain, 
             watch.expect("locked", label="rain")
             assert watch.expect("steady", kind="window", model="renamed@")["run"] == before["run"]
             assert "s3cr3t" not in str(
-                [child.cmdline() for child in psutil.Process(watch.process.pid).children()]
+                [child.cmdline() for child in psutil.Process(watch.process.pid).children(True)]
             )
             watch.assert_undisturbed("steady")
 

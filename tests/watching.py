@@ -93,7 +93,7 @@ class Watch:
         )
 
     def child(self, title):
-        children = psutil.Process(self.process.pid).children()
+        children = psutil.Process(self.process.pid).children(recursive=True)
         return next(
             c
             for c in children

@@ -1,8 +1,9 @@
 """The capture process reads one source and cuts it into hops. It imports no numba and no model."""
 
+import math
 import os
 import signal
-import threading
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from streamer.live.previews import PreviewServer
 from streamer.live.wire import PATIENCE, Captured, Sender
 from streamer.processes import Vitals
 from streamer.video.addresses import Address
+from streamer.video.bursts import Demand
 from streamer.video.cameras import live_frames
 from streamer.video.frames import Frame
 from streamer.video.hops import Break, Crop, Needs, Notice
@@ -34,8 +36,14 @@ class CaptureSettings(NamedTuple):
 
 
 def capture(vitals: Vitals, settings: CaptureSettings) -> None:
-    stopping = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+    demand, last_moment = Demand(settings.needs), math.inf
+
+    def stop(*_: object) -> None:
+        nonlocal last_moment
+        last_moment = min(time.time(), last_moment)  # what has come by now is still read
+        demand.stopping.set()
+
+    signal.signal(signal.SIGTERM, stop)
     os.nice(5)  # under overload, finishing what was decoded comes before decoding more
     outbox = Sender(settings.destination, _BACKLOG)
     recent = Recent() if settings.keeps_recent else None
@@ -43,14 +51,15 @@ def capture(vitals: Vitals, settings: CaptureSettings) -> None:
     vitals.started = True
 
     def frames() -> Iterator[Frame | Break | Notice]:
-        for item in live_frames(settings.address, vitals, settings.stagger, recent):
-            if stopping.is_set():
+        for item in live_frames(settings.address, vitals, settings.stagger, recent, demand):
+            if (getattr(item, "arrived", None) or time.time()) > last_moment:
                 return
             if isinstance(item, Frame):
                 previews.latest, vitals.frames = item, vitals.frames + 1
             yield item
 
     for footage in cut_into_hops(frames(), settings.needs):
+        demand.follow(footage)
         outbox.forward(Captured(settings.name, footage, not settings.address.path), vitals)
     vitals.allow(PATIENCE)
     outbox.close()

@@ -7,52 +7,97 @@ import time
 import traceback
 from collections import deque
 from importlib import import_module
-from multiprocessing.process import BaseProcess
-from typing import Any
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from streamer.errors import StreamerError
-from streamer.processes import Vitals, become_child, retitle
+from streamer.processes import Vitals, become_child, retitle, usable_cores
 
-_SPAWN = multiprocessing.get_context("spawn")  # a fork after numba or ZeroMQ is not safe
+SPAWN = multiprocessing.get_context("spawn")  # a fork after numba or ZeroMQ is not safe
 _START_ALLOWANCE = 60.0
 _QUICK_STARTS, _PER_SECONDS = 5, 60.0
 
 
-def _run(title: str, target: str, vitals: Vitals, arguments: tuple[Any, ...]) -> None:
-    become_child()
-    retitle(title)
-    module, _, function = target.partition(":")
-    try:
-        getattr(import_module(module), function)(vitals, *arguments)
-    except Exception as error:
-        # An exception's own text may hold a URL, and so a password.
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        text = (
-            error
-            if isinstance(error, StreamerError)
-            else f"{type(error).__name__} at {place.filename}:{place.lineno}"
-        )
-        print(f"streamer {title}: {text}", file=sys.stderr, flush=True)
-        os._exit(1)
-    os._exit(0)  # all is sent, and tidying up the interpreter would only delay the parent
+class Job(NamedTuple):
+    """What a child does: it calls `module:callable` with its vitals and the arguments."""
+
+    title: str
+    target: str
+    arguments: tuple[Any, ...]
+
+    def run(self, vitals: Vitals, parent: int) -> NoReturn:
+        become_child(parent)
+        retitle(self.title)
+        module, _, function = self.target.partition(":")
+        try:
+            getattr(import_module(module), function)(vitals, *self.arguments)
+        except Exception as error:
+            # An exception's own text may hold a URL, and so a password.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            text = (
+                error
+                if isinstance(error, StreamerError)
+                else f"{type(error).__name__} at {place.filename}:{place.lineno}"
+            )
+            try:
+                print(f"streamer {self.title}: {text}", file=sys.stderr, flush=True)
+            finally:
+                os._exit(1)
+        os._exit(0)  # all is sent, and tidying up the interpreter would only delay the parent
+
+
+class Process(Protocol):
+    @property
+    def exitcode(self) -> int | None: ...
+
+    def terminate(self) -> None: ...
+
+    def kill(self) -> None: ...
+
+
+class Launcher:
+    """Starts each child in a new interpreter. Its job reaches it by a private pipe."""
+
+    @property
+    def most_starting(self) -> int:
+        """How many children may be starting at once, without harm to those that run."""
+        return usable_cores()
+
+    def new_vitals(self) -> Vitals:
+        return SPAWN.RawValue(Vitals)
+
+    def launch(self, job: Job, vitals: Vitals) -> Process:
+        process = SPAWN.Process(target=job.run, args=(vitals, os.getpid()), daemon=True)
+        process.start()
+        return process
+
+    def tend(self) -> None:
+        """Call this before asking after its children."""
+
+    def close(self) -> None:
+        """Call this when its children have ended."""
 
 
 class Child:
-    """Runs `module:callable` with its vitals and `arguments`, which reach it by a private pipe."""
+    """Runs `module:callable` with its vitals and `arguments`."""
 
     def __init__(
-        self, title: str, target: str, *arguments: Any, vitals: Vitals | None = None
+        self,
+        title: str,
+        target: str,
+        *arguments: Any,
+        launcher: Launcher | None = None,
+        vitals: Vitals | None = None,
     ) -> None:
-        self.vitals: Vitals = vitals or _SPAWN.RawValue(Vitals)
-        self._title, self._target, self._arguments = title, target, arguments
-        self._process: BaseProcess | None = None
+        self._job, self._launcher = Job(title, target, arguments), launcher or Launcher()
+        self.vitals = vitals or self._launcher.new_vitals()
+        self._process: Process | None = None
         self._starts: deque[float] = deque(maxlen=_QUICK_STARTS)
         self._deadline_seen, self._last_heard = 0.0, 0.0
         self.finished = False
 
     @property
     def running(self) -> bool:
-        return self._process is not None and self._process.is_alive()
+        return self._process is not None and self._process.exitcode is None
 
     @property
     def ready(self) -> bool:
@@ -71,15 +116,13 @@ class Child:
         is_failing = len(self._starts) == _QUICK_STARTS and now - self._starts[0] < _PER_SECONDS
         return not is_failing or now - self._starts[-1] > _PER_SECONDS / _QUICK_STARTS
 
-    def start(self) -> None:
+    def start(self, *arguments: Any) -> None:
+        """Start it, with any further arguments that hold for this start alone."""
         self.vitals.started = False
         self.vitals.allow(_START_ALLOWANCE)
         self._starts.append(time.monotonic())
-        process = _SPAWN.Process(
-            target=_run, args=(self._title, self._target, self.vitals, self._arguments), daemon=True
-        )
-        process.start()
-        self._process = process
+        job = self._job._replace(arguments=self._job.arguments + arguments)
+        self._process = self._launcher.launch(job, self.vitals)
 
     def silence(self) -> float:
         """Seconds since the running child was last seen to renew its deadline. Ask often."""
@@ -110,5 +153,5 @@ class Child:
 
     def kill(self) -> None:
         if self._process:
-            self._process.kill()  # not waited for: multiprocessing reaps it when it next starts one
+            self._process.kill()  # not waited for: its launcher reaps it later
             self._process = None

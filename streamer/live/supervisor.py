@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
@@ -14,8 +15,9 @@ from streamer.errors import StreamerError
 from streamer.events.types import Event
 from streamer.live.cameras import Camera
 from streamer.live.capture import CaptureSettings
-from streamer.live.children import Child
+from streamer.live.children import Child, Launcher
 from streamer.live.coverage import Coverage
+from streamer.live.forks import Forks
 from streamer.live.plans import Plan
 from streamer.live.wire import Analyzed, Receiver, Sender
 from streamer.processes import usable_cores
@@ -25,7 +27,8 @@ log = logging.getLogger(__name__)
 
 _GOLDEN_RATIO = 0.618034
 _LONGEST_SOCKET_NAME = 13
-_TICK = 0.05
+_TICK, _ROUND = 0.05, 0.1
+"""The longest wait for events, and the time between looks at the processes, in seconds."""
 _CAPTURE_FLUSH, _STAGE_FLUSH = 0.5, 0.4
 _LAST_WORDS = 5.0
 """How long the final events of a file may take to come through, after its capture has ended."""
@@ -80,6 +83,8 @@ class Supervisor:
         self._poller.register(self._inbox.socket, zmq.POLLIN)
         self._inference = _Slot("inference", f"ipc://{self._folder.name}/deep", self._endpoint)
         self._encoders: list[_Slot] = []
+        # On macOS, the system libraries that FFmpeg loads do not survive a fork.
+        self._launcher = Forks("streamer.live.capture") if sys.platform == "linux" else Launcher()
         self.cameras: dict[str, WatchedCamera] = {}
         self._next_round = time.monotonic()
         self.assign(cameras)
@@ -138,13 +143,13 @@ class Supervisor:
         self._relay()
         if time.monotonic() >= self._next_round:
             self._look_for_overload()
-            self._next_round = time.monotonic() + _TICK
+            self._next_round = time.monotonic() + _ROUND
             self._tend_stages()
             self._tend_captures()
 
     def _look_for_overload(self) -> None:
         """A process that is held up, or a capture that trails its camera, is evidence of it."""
-        last_round = self._next_round - _TICK
+        last_round = self._next_round - _ROUND
         slots = self._inference, *self._encoders
         stalled = {slot for slot in slots if slot.child.silence() > LATE}
         is_late = time.monotonic() > last_round + LATE
@@ -180,19 +185,18 @@ class Supervisor:
                 slot.send_plan(cameras)
 
     def _tend_captures(self) -> None:
+        self._launcher.tend()
+        room, due = self._launcher.most_starting, []
         for watched in self.cameras.values():
             if watched.camera.address.path and watched.capture.succeeded:
                 watched.ended = watched.ended or time.monotonic()
             elif fault := watched.capture.check():
                 self._report_offline(watched, f"the capture process {fault}")
-        # A few at a time: that spares the running cameras, and staggers the hops of the new ones.
-        if sum(watched.capture.starting for watched in self.cameras.values()) < usable_cores():
-            due = (watched for watched in self.cameras.values() if watched.capture.due)
-            waiting = (
-                watched for watched in due if all(slot.child.ready for slot in watched.route)
-            )
-            if first := next(waiting, None):
-                first.capture.start()
+            room -= watched.capture.starting
+            if watched.capture.due and all(slot.child.ready for slot in watched.route):
+                due.append(watched.capture)
+        for capture in due[: max(room, 0)]:
+            capture.start()
 
     def _report_offline(self, watched: WatchedCamera, cause: str) -> None:
         for event in watched.coverage.enter([watched.coverage.status("offline", cause)], None):
@@ -214,6 +218,7 @@ class Supervisor:
                 if not watched.coverage.closed:
                     self._report_offline(watched, "watch has stopped")
         finally:
+            self._launcher.close()
             for slot in self._inference, *self._encoders:
                 slot.discard_plans()
             self._inbox.socket.close()
@@ -226,6 +231,7 @@ class Supervisor:
         while time.monotonic() < deadline and any(child.running for child in children):
             self._inbox.socket.poll(10)
             self._relay()
+            self._launcher.tend()
         for child in children:
             child.kill()
         self._relay()
@@ -255,5 +261,6 @@ class Supervisor:
             f"capture {name}",
             "streamer.live.capture:capture",
             settings,
+            launcher=self._launcher,
             vitals=before.vitals if before else None,
         )

@@ -80,11 +80,13 @@ class Sender:
 
     def forward(self, message: Captured, vitals: Vitals) -> None:
         """Send footage on. If the backlog is full, a file waits, and a camera's hop is dropped."""
-        if not self._socket.poll(0, zmq.POLLOUT):
-            if message.droppable:
-                return
-            vitals.allow(PATIENCE)
-        self.send(message)
+        data = self._encode(message)
+        try:
+            self._socket.send(data, zmq.NOBLOCK)
+        except zmq.Again:
+            if not message.droppable:
+                vitals.allow(PATIENCE)
+                self._socket.send(data)
 
     def discard(self) -> None:
         self._socket.close(linger=0)
@@ -100,7 +102,12 @@ class Receiver(Generic[M]):
         self.socket.set(zmq.RCVHWM, backlog)
         self.socket.set(zmq.LINGER, 0)
         self.socket.bind(endpoint)
+        self._poller = zmq.Poller()
+        self._poller.register(self.socket, zmq.POLLIN)
         self._decode = msgspec.msgpack.Decoder(shape, dec_hook=_unpack).decode
 
     def receive(self, timeout: float) -> M | None:
-        return self._decode(self.socket.recv()) if self.socket.poll(int(1000 * timeout)) else None
+        if not self._poller.poll(int(1000 * timeout)):
+            return None
+        message: M = self._decode(self.socket.recv(copy=False).buffer)
+        return message

@@ -12,6 +12,7 @@ from av.video.stream import VideoStream
 from streamer.errors import InputError
 from streamer.processes import Vitals
 from streamer.video.addresses import Address
+from streamer.video.bursts import Bursts, Demand
 from streamer.video.connections import GRACE, SILENCE, Connection, explain
 from streamer.video.decoding import Packet, decode
 from streamer.video.files import VideoFile
@@ -34,15 +35,16 @@ def live_frames(
     vitals: Vitals,
     stagger: float = 0,
     recent: Recent | None = None,
+    demand: Demand | None = None,
 ) -> Iterator[Frame | Break | Notice]:
     """A source's frames as they happen. A file ends; a camera is reconnected after any end.
 
     A camera's time begins `stagger` seconds after its first frame, so that the hops of many
-    cameras need not all end at once.
+    cameras need not all end at once. With a `demand`, its frames may come in bursts.
     """
     if address.path:
         return _played(address.path, vitals)
-    return _Camera(address, vitals, stagger, recent).frames()
+    return _Camera(address, vitals, stagger, recent, demand or Demand({})).frames()
 
 
 def _played(path: Path, vitals: Vitals) -> Iterator[Frame | Break | Notice]:
@@ -70,17 +72,19 @@ class _Camera:
         vitals: Vitals,
         stagger: float,
         recent: Recent | None,
+        demand: Demand,
     ) -> None:
         self._address, self._vitals, self._stagger = address, vitals, stagger
         self._timeline, self._pace = LiveTimeline(self._clock), Pace()
-        self._recent = recent
+        self._bursts, self._recent = Bursts(demand, self._timeline), recent
         self._coding: Coding | None = None
         self._connection = Connection(address, vitals) if address.url else None
         self._unplaced: deque[Packet] = deque(maxlen=16)
         self._timeline.end = vitals.reached or -stagger
 
     def _clock(self) -> float:
-        now = time.monotonic()
+        """The media time at which the latest packet came."""
+        now = time.monotonic() - self._bursts.held
         self._vitals.epoch = self._vitals.epoch or now + self._stagger
         return now - float(self._vitals.epoch)
 
@@ -101,6 +105,7 @@ class _Camera:
                     retry, reported = _FIRST_RETRY, None
                 self._vitals.allow(SILENCE + GRACE)
                 self._timeline.interrupt()
+                self._bursts.held = self._bursts.overdue = 0
                 self._unplaced.clear()
                 self._coding = None
                 yield Break()
@@ -127,7 +132,8 @@ class _Camera:
             if isinstance(item, Frame):
                 if item.end <= 0:
                     continue
-                item.arrived, self._vitals.reached = time.time() - self._pace.lag, item.end
+                item.arrived = time.time() - max(self._pace.lag, self._bursts.held)
+                self._vitals.reached = item.end
                 is_frozen = self._timeline.freezes.is_frozen
                 if health is None or (health == FROZEN and not is_frozen):
                     health = "online"
@@ -142,7 +148,9 @@ class _Camera:
 
     def _streamed(self, connection: Connection) -> Iterator[Frame | Break | Notice]:
         for stream, arriving in connection.streams():
-            packets = self._noted(stream, self._pace.timed(arriving))
+            if connection.is_stamped:
+                arriving = self._bursts.gathered(arriving, stream.codec_context)
+            packets = self._noted(stream, self._pace.timed(arriving, lambda: self._bursts.overdue))
             yield from self._decoded(stream, self._pace.until_behind(packets))
             while self._pace.is_behind:
                 self._timeline.skip()

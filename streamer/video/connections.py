@@ -48,6 +48,8 @@ class Connection:
         self._address, self._url, self._vitals = address, address.url, vitals
         self._player, self._opened = Player(), ExitStack()
         self._silence, self._pictures = SILENCE, 0
+        self.is_stamped = False
+        """Whether the packets bring their own times, and so need not be timed as they come."""
 
     def streams(self) -> Iterator[tuple[VideoStream, Iterator[Packet]]]:
         """The camera's stream with its packets, which must be read to their end.
@@ -60,12 +62,13 @@ class Connection:
             asked = time.monotonic()
             container = self._opened.enter_context(self._open(patience))
             stream = video_stream(container, "the camera")
-            if _is_unstamped(container) and not stream.codec_context.width:
+            self.is_stamped = not _is_unstamped(container)
+            if not self.is_stamped and not stream.codec_context.width:
                 raise InputError(_NOT_VIDEO)
             self._pictures = 0
             packets = self._packets(container, stream)
             yield stream, self._player.play(packets) if self._is_recorded(container) else packets
-            if not (_is_unstamped(container) and self._pictures == 1):
+            if self.is_stamped or self._pictures != 1:
                 return
             self.close()
             patience = SILENCE
@@ -108,10 +111,10 @@ class Connection:
 
     def _is_recorded(self, container: InputContainer) -> bool:
         is_download = self._url.scheme in {"http", "https"} and bool(container.duration)
-        return container.format.name == "hls" or (is_download and not _is_unstamped(container))
+        return container.format.name == "hls" or (is_download and self.is_stamped)
 
     def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
-        is_unstamped, tick = _is_unstamped(container), float(stream.time_base or 1)
+        tick = float(stream.time_base or 1)
         packets = container.demux(stream)
         while True:
             self._vitals.allow(self._silence + GRACE)
@@ -125,7 +128,7 @@ class Connection:
             if packet is None:
                 return
             self._vitals.allow(SILENCE + GRACE)
-            if is_unstamped and packet.size:
+            if not self.is_stamped and packet.size:
                 packet.pts = packet.dts = math.ceil(time.monotonic() / tick)
                 packet.duration = 0
                 self._pictures += 1

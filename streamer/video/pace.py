@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from streamer.video.decoding import Packet
 
@@ -35,8 +35,10 @@ class Pace:
         """How long the latest packet lay unread, in seconds."""
         self._longest_rest, self._running_since = _LEAST_REST, 0.0
 
-    def timed(self, packets: Iterator[Packet]) -> Iterator[Packet]:
-        """Pass the packets on, and keep `lag` up to date.
+    def timed(
+        self, packets: Iterator[Packet], least_lag: Callable[[], float] = float
+    ) -> Iterator[Packet]:
+        """Pass the packets on, and keep `lag` up to date. `least_lag` is any that is known otherwise.
 
         The lag grows by the time spent working on a packet, and shrinks by the packet's length.
         Time spent waiting for the camera does not count, so a slow camera is not a slow reader.
@@ -58,8 +60,8 @@ class Pace:
             busy += worked + (cpu - asked_cpu) * recent_wall / max(recent_cpu, 1e-6)
             if (stamp := decoding_time(packet)) is not None:
                 step = stamp - last_stamp if stamp > last_stamp - _MOST_LAG else math.inf
-                owed = max(owed + busy - step, 0)
-                self.lag = max(min(owed, self.lag + wall - last_read - step), 0)
+                owed = max(owed + busy - step, least := least_lag())
+                self.lag = max(min(owed, self.lag + wall - last_read - step), least)
                 last_stamp, last_read, busy = stamp, wall, 0.0
             yield packet
 
