@@ -2,7 +2,10 @@
 
 import contextlib
 import itertools
-import resource
+import os
+import shutil
+import subprocess
+import sys
 import threading
 import time
 from fractions import Fraction
@@ -19,7 +22,7 @@ from loopback_cameras import (
     self_signed,
     udp_only_camera,
 )
-from support import PATIENCE, RtspServer
+from support import PATIENCE, ROOT, RtspServer, need
 
 from streamer.cli import footage
 from streamer.live.config import read_config
@@ -162,7 +165,19 @@ def test_a_camera_whose_pictures_turn_to_rubbish_goes_offline(monkeypatch):
 
 
 def test_a_camera_that_answers_tcp_with_udp(rain, ffmpeg):
-    with udp_only_camera(rain) as url:
+    """FFmpeg receives RTP on every interface, so this is done where loopback is the only one."""
+    alone = "unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"
+    can_isolate = shutil.which("unshare") and subprocess.run([*alone, "true"]).returncode == 0
+    need(can_isolate, "needs the unshare and ip programs, and leave to make a network namespace")
+    check = f"import test_cameras; test_cameras.check_udp_camera({str(rain)!r})"
+    paths = os.pathsep.join(map(str, [ROOT, ROOT / "tests"]))
+    subprocess.run(
+        [*alone, sys.executable, "-c", check], check=True, env=os.environ | {"PYTHONPATH": paths}
+    )
+
+
+def check_udp_camera(clip):
+    with udp_only_camera(clip) as url:
         frames, notices = read(url)
     assert notices == [ONLINE] and frames[0].size == (320, 240)
 
@@ -208,6 +223,20 @@ def test_a_repeated_picture_is_frozen_but_a_still_scene_and_a_loop_are_not(tmp_p
     assert not any(states[: 10 * footage.RATE]) and states[count - 1] and not states[-1]
 
 
+@pytest.mark.parametrize("noise, is_frozen_again", [(0, False), (2, True)])
+def test_a_scene_that_proves_to_have_no_noise_is_frozen_only_once(noise, is_frozen_again):
+    rng, detector = np.random.default_rng(0), FreezeDetector()
+    scene = rng.integers(0, 250, (96, 128), np.uint8)
+    moved = scene + rng.integers(0, noise + 1, scene.shape, np.uint8)
+    moved[:20, :20] = 0
+    states = []
+    for second, pixels in enumerate([scene] * 15 + [moved] * 15):
+        (picture := av.VideoFrame.from_ndarray(pixels, "gray")).key_frame = True
+        detector.see(picture, second)
+        states.append(detector.is_frozen)
+    assert (states[14], states[15], states[-1]) == (True, False, is_frozen_again)
+
+
 class Simulation:
     """A machine's clocks, and a camera whose packets take time to arrive and to read."""
 
@@ -216,7 +245,6 @@ class Simulation:
         self._slowdown = slowdown
         clocks = SimpleNamespace(monotonic=lambda: self.now, thread_time=lambda: self.cpu)
         monkeypatch.setattr(pace, "time", clocks)
-        monkeypatch.setattr(resource, "getrusage", lambda who: SimpleNamespace(ru_nvcsw=0))
 
     def work(self, seconds):
         self.now, self.cpu = self.now + seconds * self._slowdown, self.cpu + seconds

@@ -14,6 +14,8 @@ _LONGEST_REPEAT = 10.0
 _INTERVAL = 1.0
 _CODEC_RIPPLE = 24
 """Grey levels by which an encoder may touch up a pixel of an unchanging picture."""
+_UNTOUCHED = 0.8
+"""If this share of the pixels stays exactly the same while the scene changes, it has no noise."""
 
 
 class FreezeDetector:
@@ -21,12 +23,16 @@ class FreezeDetector:
 
     Between key frames, an encoder repeats the picture of any still scene exactly. A key frame is
     coded afresh, so it differs from the last by the sensor's noise unless the sensor is stuck.
+
+    A still scene with no noise, such as a computer's screen, cannot be told from that until it moves.
+    Then most of it stays exactly as it was, and its later rests are not taken for freezes.
     """
 
     def __init__(self) -> None:
         self.is_frozen = False
         self._reference: Pixels | None = None
         self._since, self._is_repeating = 0.0, False
+        self._was_frozen = self._is_noiseless = False
         self._last_key = self._last_between = -math.inf
 
     def see(self, picture: av.VideoFrame, time: float) -> None:
@@ -43,8 +49,18 @@ class FreezeDetector:
     def _see_key_frame(self, pixels: Pixels, time: float) -> None:
         self._is_repeating = self._reference is not None and np.array_equal(pixels, self._reference)
         if not self._is_repeating:
+            if self._was_frozen or self._is_noiseless:
+                self._was_frozen, self._is_noiseless = False, self._is_mostly_untouched(pixels)
             self._reference, self._since = pixels, time
-        self.is_frozen = self._is_repeating and time >= self._since + _LONGEST_REPEAT
+        is_stuck = self._is_repeating and time >= self._since + _LONGEST_REPEAT
+        self.is_frozen = is_stuck and not self._is_noiseless
+        self._was_frozen |= self.is_frozen
+
+    def _is_mostly_untouched(self, pixels: Pixels) -> bool:
+        reference = self._reference
+        if reference is None or reference.shape != pixels.shape:
+            return False
+        return bool(np.mean(pixels == reference) >= _UNTOUCHED)
 
     def _resembles(self, pixels: Pixels) -> bool:
         reference = self._reference
