@@ -23,6 +23,7 @@ class Vitals(ctypes.Structure):
         ("frames", ctypes.c_uint64),
         ("behind", ctypes.c_double),  # the last time.monotonic() at which it trailed its camera
         ("started", ctypes.c_bool),
+        ("stopped", ctypes.c_bool),  # it has sent its last, and now only answers requests
     )
 
     def allow(self, seconds: float) -> None:

@@ -7,6 +7,7 @@ import resource
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 from urllib.request import urlopen
@@ -156,6 +157,25 @@ def test_a_child_that_is_killed_or_stopped_is_replaced(tmp_path, model_file, cli
             watch.assert_undisturbed("steady")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="captures are forked only on Linux")
+def test_the_fork_server_is_replaced_with_its_captures(tmp_path, model_file, steady):
+    with Watch(tmp_path, model_file, {"cam": steady}).started() as watch:
+        watch.expect("cam", label="rain")
+        for number in signal.SIGKILL, signal.SIGSTOP:
+            mark, capture = len(watch.events), watch.child("capture")
+            watch.child("forks").send_signal(number)
+            status = watch.expect("cam", mark, state="offline", detail="died of signal 9")
+            watch.expect("cam", watch.events.index(status), kind="window", label="rain")
+            assert is_gone(capture)
+        watch.assert_accounted_for("cam")
+
+
+def is_gone(child):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return child.status() == "zombie"
+    return True
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
 def test_no_child_outlives_the_parent(tmp_path, model_file, steady, number):
     with Watch(tmp_path, model_file, {"cam": steady, "stuck": steady}).started() as watch:
@@ -165,12 +185,6 @@ def test_no_child_outlives_the_parent(tmp_path, model_file, steady, number):
         children = psutil.Process(watch.process.pid).children(recursive=True)
         watch.process.send_signal(number)
         assert watch.process.wait() == (0 if number == signal.SIGTERM else -number)
-
-        def is_gone(child):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                return child.status() == "zombie"
-            return True
-
         eventually(lambda: all(map(is_gone, children)))
         if number == signal.SIGTERM:
             watch.expect("cam", 0, state="offline", detail="watch has stopped")

@@ -13,6 +13,7 @@ from support import (
     PATIENCE,
     PROGRAM,
     RtspServer,
+    eventually,
     free_port,
     json_lines,
     refusal,
@@ -20,17 +21,20 @@ from support import (
     streamer,
     windows,
 )
+from watching import Watch
 
 from streamer import subscribe
 from streamer.events.types import Status
+from streamer.history.queries import open_history
 from streamer.jobs.runtime import Runtime
 from streamer.live.cameras import load_cameras
-from streamer.live.config import CameraConfig, Config
+from streamer.live.config import CameraConfig, Config, read_config
 from streamer.live.watcher import Watcher
 from streamer.processes import Vitals
 from streamer.sinks.publisher import Publisher
 from streamer.video.addresses import Address
 from streamer.video.cameras import live_frames
+from streamer.video.files import video_length
 from streamer.video.hops import Break, Notice, View
 
 
@@ -56,6 +60,20 @@ def test_a_sink_gets_every_event_and_is_then_closed(model_file, rain):
             watcher.step()
     assert sink.count("window") == sink.count("segment") == 2
     assert sink[-2:] == ["status", "closed"]
+
+
+def test_an_alert_that_begins_as_watch_stops_has_its_clip(model_file, steady, tmp_path):
+    watch = Watch(
+        tmp_path, model_file, {"cam": steady}, 'history = "h"\n[[alerts]]\nlabel = "rain"'
+    )
+    config = read_config(watch.config)
+    with Watcher(config, load_cameras(config, Runtime())) as watcher:
+        while not watcher.find("cam").coverage.online:
+            watcher.step()
+        eventually(lambda: watcher.find("cam").capture.vitals.reached > 5)  # no window is read yet
+    with open_history(tmp_path / "h") as history:
+        (alert,) = (each.event for each in history.alerts())
+    assert video_length(tmp_path / alert.clip) > 4
 
 
 def test_a_camera_is_labelled_for_every_kind_of_subscriber(model_file, clips, tmp_path):

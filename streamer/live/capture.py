@@ -61,6 +61,9 @@ def capture(vitals: Vitals, settings: CaptureSettings) -> None:
     for footage in cut_into_hops(frames(), settings.needs):
         demand.follow(footage)
         outbox.forward(Captured(settings.name, footage, not settings.address.path), vitals)
+    if not settings.address.path:
+        vitals.stopped = True
+        time.sleep(PATIENCE)  # clips may be asked for until the supervisor ends this process
     vitals.allow(PATIENCE)
     outbox.close()
     zmq.Context.instance().term()

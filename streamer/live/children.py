@@ -97,7 +97,8 @@ class Child:
 
     @property
     def running(self) -> bool:
-        return self._process is not None and self._process.exitcode is None
+        is_alive = self._process is not None and self._process.exitcode is None
+        return is_alive and not self.vitals.stopped
 
     @property
     def ready(self) -> bool:
@@ -118,7 +119,7 @@ class Child:
 
     def start(self, *arguments: Any) -> None:
         """Start it, with any further arguments that hold for this start alone."""
-        self.vitals.started = False
+        self.vitals.started = self.vitals.stopped = False
         self.vitals.allow(_START_ALLOWANCE)
         self._starts.append(time.monotonic())
         job = self._job._replace(arguments=self._job.arguments + arguments)
@@ -135,11 +136,11 @@ class Child:
         if self._process is None:
             return None
         code = self._process.exitcode
-        if code is None and time.monotonic() < self.vitals.deadline:
+        if code is None and time.monotonic() < self.vitals.deadline and not self.vitals.stopped:
             return None
         self.kill()
         if code is None:
-            return "hung"
+            return "was told to stop" if self.vitals.stopped else "hung"
         return f"died of signal {-code}" if code < 0 else f"ended with code {code}"
 
     @property

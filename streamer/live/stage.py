@@ -39,9 +39,10 @@ def run_stage(stage: Stage, vitals: Vitals, plans_endpoint: str, inbox_endpoint:
             stage.follow(plan)
             vitals.started = True
         vitals.allow(_STEP_ALLOWANCE)
+        is_last_wait = stopping.is_set()
         if vitals.started and (message := inbox.receive(0.1)):  # the cameras take turns
             stage.handle(message, inbox.receive)
-        elif stopping.is_set():
+        elif is_last_wait:
             break
     stage.close()
     plans.socket.close()

@@ -29,7 +29,7 @@ _GOLDEN_RATIO = 0.618034
 _LONGEST_SOCKET_NAME = 13
 _TICK, _ROUND = 0.05, 0.1
 """The longest wait for events, and the time between looks at the processes, in seconds."""
-_CAPTURE_FLUSH, _STAGE_FLUSH = 0.5, 0.4
+_CAPTURE_FLUSH, _STAGE_FLUSH = 0.7, 0.4
 _LAST_WORDS = 5.0
 """How long the final events of a file may take to come through, after its capture has ended."""
 
@@ -65,7 +65,7 @@ class WatchedCamera:
 
 
 class Supervisor:
-    """Call `step` until `done`, then `close`. Every event goes to `announce`."""
+    """Call `step` until `done`, then `finish` and `close`. Every event goes to `announce`."""
 
     def __init__(
         self, cameras: Iterable[Camera], announce: Callable[[Event], None], keeps_recent: bool
@@ -202,27 +202,31 @@ class Supervisor:
         for event in watched.coverage.enter([watched.coverage.status("offline", cause)], None):
             self._announce(event)
 
-    def close(self) -> None:
-        """Label what has been captured, and end every process."""
+    def finish(self) -> None:
+        """Label what has been captured. The cameras' processes answer requests until `close`."""
         stopped = time.monotonic()
-        try:
-            self._stop([watched.capture for watched in self.cameras.values()], _CAPTURE_FLUSH)
-            self._stop([self._inference.child], _STAGE_FLUSH)
-            self._stop([encoder.child for encoder in self._encoders], _STAGE_FLUSH)
-            for watched in self.cameras.values():
-                if watched.capture.vitals.epoch and not watched.camera.address.path:
-                    watched.coverage.expect_gap("watch has stopped")
-                    reached = stopped - watched.capture.vitals.epoch
-                    for event in watched.coverage.gap_until(reached, least=0.25):
-                        self._announce(event)
-                if not watched.coverage.closed:
-                    self._report_offline(watched, "watch has stopped")
-        finally:
-            self._launcher.close()
-            for slot in self._inference, *self._encoders:
-                slot.discard_plans()
-            self._inbox.socket.close()
-            self._folder.cleanup()
+        self._stop([watched.capture for watched in self.cameras.values()], _CAPTURE_FLUSH)
+        self._stop([self._inference.child], _STAGE_FLUSH)
+        self._stop([encoder.child for encoder in self._encoders], _STAGE_FLUSH)
+        for watched in self.cameras.values():
+            if watched.capture.vitals.epoch and not watched.camera.address.path:
+                watched.coverage.expect_gap("watch has stopped")
+                reached = stopped - watched.capture.vitals.epoch
+                for event in watched.coverage.gap_until(reached, least=0.25):
+                    self._announce(event)
+            if not watched.coverage.closed:
+                self._report_offline(watched, "watch has stopped")
+
+    def close(self) -> None:
+        """End every process."""
+        for watched in self.cameras.values():
+            watched.capture.kill()
+        self._launcher.close()
+        for slot in self._inference, *self._encoders:
+            slot.child.kill()
+            slot.discard_plans()
+        self._inbox.socket.close()
+        self._folder.cleanup()
 
     def _stop(self, children: list[Child], seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -232,8 +236,6 @@ class Supervisor:
             self._inbox.socket.poll(10)
             self._relay()
             self._launcher.tend()
-        for child in children:
-            child.kill()
         self._relay()
 
     def preview_endpoint(self, name: str) -> str:

@@ -62,7 +62,6 @@ class Watcher:
             stack.callback(self._close_sinks)
             self._open_sinks(config, cameras)
             self._take_on(cameras)
-            stack.callback(self._end_alerts)
             prepare(cameras)
             self._supervisor = stack.enter_context(
                 closing(Supervisor(cameras, self._announce, keeps_recent))
@@ -70,7 +69,8 @@ class Watcher:
             if self._history:
                 self._remember(self._history, cameras)
                 self._evidence = EvidenceKeeper(self._history.folder, self._supervisor, self._send)
-                stack.callback(self._evidence.hurry)
+            stack.callback(self._end_alerts)  # while their clips can still be fetched
+            stack.callback(self._supervisor.finish)
             self._resources = stack.pop_all()
         self._supervisor.wake_for(self._publisher.socket)
         self.endpoint = self._publisher.endpoint
