@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
 OPSET = 17
-_IR_VERSION = 8
+_IR_VERSION = 9
 
 
 class Graph:

@@ -1,0 +1,61 @@
+"""Telling whether a picture has changed, so that costly work on it need not be done again."""
+
+import cv2
+import numpy as np
+
+from streamer.arrays import Floats, Pixels
+
+_PATCHES = {2: 1.0, 6: 0.5}
+"""The sides of the patches that are compared, at half size, and the share of the floor for each."""
+_FLOOR, _LEAST_FLOOR, _MOST_FLOOR = 0.4, 3.0, 12.0
+"""A change must be this share of the picture's contrast, within these limits in grey levels."""
+_NOISE_MARGIN = 9.0
+"""A change must also be this many times the median difference: six standard deviations of noise."""
+_MOST_NOISE = 3.0
+"""In floors. No noise excuses a larger difference, which is how a change of everything is seen."""
+_LIGHT = 0.04
+"""The whole picture's brightness may drift by this share, as a camera's exposure does."""
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+class ChangeDetector:
+    """Compares each picture with the last one that had changed.
+
+    It is not compared with the one just before it, so the slowest movement adds up to a change.
+    An edge may shift by about `slack` pixels, as it does when the camera trembles.
+    """
+
+    def __init__(self, slack: float = 0.5) -> None:
+        self._slack = slack
+        self._known: Floats | None = None
+
+    def has_changed(self, picture: Pixels) -> bool:
+        """Take a picture of shape (height, width) or (height, width, 3). The first has changed."""
+        size = max(picture.shape[1] // 2, 1), max(picture.shape[0] // 2, 1)
+        small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+        known = self._known
+        if known is not None and known.shape == small.shape and not self._differ(known, small):
+            return False
+        self._known = small
+        return True
+
+    def _differ(self, known: Floats, new: Floats) -> bool:
+        means, spreads = cv2.meanStdDev(known)
+        gain = (cv2.meanStdDev(new)[0].sum() + 1) / (means.sum() + 1)
+        if abs(gain - 1) > _LIGHT:
+            return True
+        floor = min(max(_FLOOR * spreads.max(), _LEAST_FLOOR), _MOST_FLOOR)
+        for side, share in _PATCHES.items():
+            # Beyond the edge both are black. A mirror there would count noise twice.
+            pair = (cv2.blur(each, (side, side), borderType=cv2.BORDER_CONSTANT) for each in (known, new))
+            before, after = pair
+            gaps = cv2.absdiff(before * np.float32(gain), after)
+            noise = _NOISE_MARGIN * np.median(gaps[::5, ::5])
+            limit = np.clip(noise, share * floor, _MOST_NOISE * share * floor)
+            if gaps.max() <= limit:
+                continue
+            # Only an edge that both pictures have can have shifted. Its ramp spans four pixels.
+            ramps = (cv2.morphologyEx(e, cv2.MORPH_GRADIENT, _NEIGHBOURS) for e in (before, after))
+            if (gaps - np.float32(self._slack / 4) * np.minimum(*ramps)).max() > limit:
+                return True
+        return False
