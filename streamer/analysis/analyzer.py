@@ -15,14 +15,14 @@ from streamer.analysis.assignments import Assignment, file_readers, needs_of, vi
 from streamer.analysis.context import Context
 from streamer.analysis.finding import Finding
 from streamer.analysis.labeller import FileLabeller
-from streamer.analysis.networks import can_describe
+from streamer.analysis.networks import Passes, can_describe, network_outputs
 from streamer.arrays import Floats
 from streamer.events.types import Event, Heat, Status, Window, timestamp
 from streamer.jobs.runtime import Runtime
 from streamer.labels import UNKNOWN
 from streamer.threads import one_blas_thread
 from streamer.video.files import VideoFile
-from streamer.video.hops import Break, Footage, Hop
+from streamer.video.hops import Break, Crop, Footage, Hop
 from streamer.video.sampling import cut_into_hops
 
 
@@ -57,6 +57,7 @@ class Analyzer:
             (each, each.video_labeller.stream(contexts[each.zone, each.crop]))
             for each in assignments
         ]
+        self._runtime, self._passes = runtime, dict[tuple[Crop | None, float, str], Passes]()
         self._last_hops: dict[float, int] = {}
         self._track_numbers = {each.zone: _track_numbering() for each in assignments}
 
@@ -88,6 +89,11 @@ class Analyzer:
         self._last_hops[footage.length] = footage.index
         streams = [pair for pair in self._streams if pair[0].labeller.recipe.hop == footage.length]
         parts = {each.crop: footage.of_part(each.crop) for each, _ in streams}
+        for each, _ in streams:
+            if network := each.labeller.network:
+                key = each.crop, footage.length, network.graph.digest
+                passes = self._passes.setdefault(key, Passes(each.is_thrifty))
+                network_outputs(parts[each.crop], network, self._runtime, passes)
         return events + self._events(
             (each, stream.push(parts[each.crop])) for each, stream in streams
         )
@@ -95,6 +101,7 @@ class Analyzer:
     def flush(self) -> list[Event]:
         """Label what is left of the footage so far, and start afresh."""
         self._last_hops.clear()
+        self._passes.clear()
         return self._events((each, stream.flush()) for each, stream in self._streams)
 
     def _events(self, work: Iterable[tuple[Assignment, Iterable[Finding]]]) -> list[Event]:

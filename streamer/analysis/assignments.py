@@ -20,6 +20,8 @@ class Assignment(NamedTuple):
     crop: Crop | None = None
     keeps_codes: bool = False
     """Whether its windows are to carry their codes."""
+    is_thrifty: bool = False
+    """Whether its network may see a small change one frame late."""
 
     @property
     def model(self) -> str:

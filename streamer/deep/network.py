@@ -39,21 +39,24 @@ class Network(msgspec.Struct, frozen=True, dict=True):
 
 
 class KspdNetwork(Network, frozen=True, dict=True):
-    """A backbone with the DeepKSPD head. Its outputs are `kspd` and `mean`."""
+    """What a recipe's `[network]` table builds. Its outputs are `mean` and, by its kind, `kspd`."""
 
     spec: NetworkSpec
+    origin: str = ""
+    """For the kind `words`, a digest of the checkpoint, whose other half must read the texts."""
 
 
 class Runner:
     def __init__(self, network: Network, device: str, threads: int) -> None:
         self.device = choose_device(device)
         self._session: Any = open_session(network.graph.content, self.device, threads)
-        self._input, self._outputs = self._session.get_inputs()[0].name, list(network.lengths)
+        self._input, self._outputs = self._session.get_inputs()[0].name, network.lengths
 
     def __call__(self, frames: Pixels) -> dict[str, Floats]:
         """Give each of the network's outputs, with a row for each frame."""
         step = LARGEST_BATCH[self.device]
         batches = (np.ascontiguousarray(frames[i : i + step]) for i in range(0, len(frames), step))
         results = [self._session.run(None, {self._input: batch}) for batch in batches]
-        outputs = map(np.concatenate, zip(*results, strict=True))
+        nothing = [np.zeros((0, length), np.float32) for length in self._outputs.values()]
+        outputs = map(np.concatenate, zip(nothing, *results, strict=True))
         return dict(zip(self._outputs, outputs, strict=True))

@@ -4,11 +4,12 @@ It stands between capture and the encoders, and passes everything on in the orde
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 
 import msgspec
 
-from streamer.analysis.networks import network_view, run_network
+from streamer.analysis.networks import Passes, network_view, run_network
 from streamer.deep.network import LARGEST_BATCH, Network, Runner
 from streamer.live.plans import Plan
 from streamer.live.stage import run_stage
@@ -31,6 +32,7 @@ class Inference:
         self._models: dict[str, Model] = {}
         self._wanted: dict[str, list[tuple[Network, View]]] = {}
         """For each camera, the networks to run and the view that each is run on."""
+        self._passes: defaultdict[tuple[str, str, View, float], Passes] = defaultdict(Passes)
         self._runners: dict[str, Runner] = {}
         self._outboxes: dict[str, Sender] = {}
 
@@ -50,13 +52,17 @@ class Inference:
             if camera.encoder not in self._outboxes:
                 self._outboxes[camera.encoder] = Sender(camera.encoder, backlog=256)
         self._runners = runners
+        self._passes.clear()
 
     def handle(self, message: Captured, more: Callable[[float], Captured | None]) -> None:
         messages = [each for each in self._gathered(message, more) if each.camera in self._wanted]
-        batches: dict[str, tuple[Network, dict[int, Slab]]] = {}
+        batches: dict[str, tuple[Network, dict[int, tuple[Passes, Slab]]]] = {}
         for each in messages:
             for network, slab in self._work(each):
-                batches.setdefault(network.graph.digest, (network, {}))[1][id(slab)] = slab
+                assert isinstance(each.footage, Hop)
+                digest = network.graph.digest
+                passes = self._passes[each.camera, digest, slab.view, each.footage.length]
+                batches.setdefault(digest, (network, {}))[1][id(slab)] = passes, slab
         for digest, (network, slabs) in batches.items():
             run_network(network, self._runners[digest], list(slabs.values()))
         for each in messages:

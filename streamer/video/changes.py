@@ -15,6 +15,8 @@ _MOST_NOISE = 3.0
 """In floors. No noise excuses a larger difference, which is how a change of everything is seen."""
 _LIGHT = 0.04
 """The whole picture's brightness may drift by this share, as a camera's exposure does."""
+_SHIFT = 0.25
+"""An edge may shift by a pixel, as when the camera trembles. That is this share of its ramp."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -22,40 +24,42 @@ class ChangeDetector:
     """Compares each picture with the last one that had changed.
 
     It is not compared with the one just before it, so the slowest movement adds up to a change.
-    An edge may shift by about `slack` pixels, as it does when the camera trembles.
     """
 
-    def __init__(self, slack: float = 0.5) -> None:
-        self._slack = slack
+    def __init__(self) -> None:
         self._known: Floats | None = None
 
-    def has_changed(self, picture: Pixels) -> bool:
-        """Take a picture of shape (height, width) or (height, width, 3). The first has changed."""
-        size = max(picture.shape[1] // 2, 1), max(picture.shape[0] // 2, 1)
-        small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-        known = self._known
-        if known is not None and known.shape == small.shape and not self._differ(known, small):
-            return False
-        self._known = small
-        return True
+    def has_changed(self, picture: Pixels, more_than: float = 0) -> bool:
+        """Whether more than this share of the picture has changed. All of the first one has.
 
-    def _differ(self, known: Floats, new: Floats) -> bool:
-        means, spreads = cv2.meanStdDev(known)
-        gain = (cv2.meanStdDev(new)[0].sum() + 1) / (means.sum() + 1)
-        if abs(gain - 1) > _LIGHT:
-            return True
-        floor = min(max(_FLOOR * spreads.max(), _LEAST_FLOOR), _MOST_FLOOR)
-        for side, share in _PATCHES.items():
-            # Beyond the edge both are black. A mirror there would count noise twice.
-            pair = (cv2.blur(each, (side, side), borderType=cv2.BORDER_CONSTANT) for each in (known, new))
-            before, after = pair
-            gaps = cv2.absdiff(before * np.float32(gain), after)
-            noise = _NOISE_MARGIN * np.median(gaps[::5, ::5])
-            limit = np.clip(noise, share * floor, _MOST_NOISE * share * floor)
-            if gaps.max() <= limit:
-                continue
-            # Only an edge that both pictures have can have shifted. Its ramp spans four pixels.
+        The picture has the shape (height, width) or (height, width, 3).
+        """
+        size = max(picture.shape[1] // 2, 1), max(picture.shape[0] // 2, 1)
+        new = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+        known = self._known
+        if known is None or known.shape != new.shape or _differ(known, new, more_than):
+            self._known = new
+        return self._known is new
+
+
+def _differ(known: Floats, new: Floats, more_than: float) -> bool:
+    means, spreads = cv2.meanStdDev(known)
+    gain = np.float32((cv2.meanStdDev(new)[0].sum() + 1) / (means.sum() + 1))
+    if abs(gain - 1) > _LIGHT:
+        return True
+    floor = min(max(_FLOOR * spreads.max(), _LEAST_FLOOR), _MOST_FLOOR)
+    for side, share in _PATCHES.items():
+        # Beyond the edge both are black. A mirror there would count noise twice.
+        before, after = (
+            cv2.blur(each, (side, side), borderType=cv2.BORDER_CONSTANT)
+            for each in (known * gain, new)
+        )
+        gaps = np.abs(before - after)
+        noise = _NOISE_MARGIN * np.median(gaps[::5, ::5])
+        limit = np.clip(noise, share * floor, _MOST_NOISE * share * floor)
+        if gaps.max() > limit:
+            # Only an edge that both pictures have can have shifted.
             ramps = (cv2.morphologyEx(e, cv2.MORPH_GRADIENT, _NEIGHBOURS) for e in (before, after))
-            if (gaps - np.float32(self._slack / 4) * np.minimum(*ramps)).max() > limit:
+            if np.mean(gaps - _SHIFT * np.minimum(*ramps) > limit) > more_than:
                 return True
-        return False
+    return False
