@@ -13,7 +13,7 @@ from streamer.batch.scoring import ScoreOptions, score_files
 from streamer.descriptors.covariance import CubeCovariance
 from streamer.jobs.job import Resources
 from streamer.jobs.progress import Progress
-from streamer.search.queries import search_like
+from streamer.search.queries import Index
 from streamer.tasks.pose.labeller import Head
 from streamer.video.files import VideoFile
 from streamer.video.hops import View
@@ -98,7 +98,7 @@ def test_a_new_version_of_a_descriptor_leaves_stored_things_as_they_were(
         release.setattr(CubeCovariance, "points", points)
         test_a_stored_model_gives_its_scores(STORED / "1" / "cubes.model")
         old_index = shutil.copytree(STORED / "1" / "index", tmp_path / "old")
-        assert search_like(old_index, STORED / "street.mp4")[0].similarity > 0.8
+        assert Index(old_index).search_like(STORED / "street.mp4")[0].similarity > 0.8
         train(clips, tmp_path / "new.model", recipe=recipe, jobs=1)
         labels = {e.label for e in Model.load(tmp_path / "new.model").score(clips / "rain/0.mp4")}
         assert labels == {"rain"}

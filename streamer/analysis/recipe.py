@@ -80,6 +80,11 @@ LOOKS = ChannelSpec(
 )
 """How moving regions look. A channel with the same points, as in `fast`, shares this work."""
 
+WORDS = ChannelSpec(
+    name="words", descriptor=DeepFeatures(output="mean"), metric="euclid", coder=MeanSpec()
+)
+"""The channel whose codes can be compared with texts, where the network is of the kind `words`."""
+
 
 class Recipe(Versioned, frozen=True, kw_only=True):
     """What the recipes of all tasks have in common. A subclass gives `task` its name, and adds keys."""
@@ -125,6 +130,10 @@ class ChannelRecipe(Recipe, frozen=True, kw_only=True):
             self.network
         ):
             raise ValueError("deep channels and a [network] table need each other")
+        if self.sees_words and any(
+            getattr(each.descriptor, "output", "") == "kspd" for each in self.channels
+        ):
+            raise ValueError("a network of the kind words has only the output mean")
         is_one_matrix = [type(channel.coder) for channel in self.channels] == [MatrixSpec]
         if getattr(self.classifier, "kernel", None) == "stein" and not is_one_matrix:
             raise ValueError("the stein kernel needs a single channel, with the matrix coder")
@@ -139,6 +148,11 @@ class ChannelRecipe(Recipe, frozen=True, kw_only=True):
                 raise ValueError(f"{name}: a cube of {length} frames does not fit the window")
             if not is_whole(self.hop * rate / stride):
                 raise ValueError(f"{name}: a hop must be a whole multiple of {stride} frames")
+
+    @property
+    def sees_words(self) -> bool:
+        """Whether its network's vectors can be compared with those of texts."""
+        return self.network is not None and self.network.kind == "words"
 
     def describes_like(self, other: "ChannelRecipe") -> bool:
         """Whether codebooks that were learned for the other recipe suit this one.
@@ -172,6 +186,12 @@ class ChannelRecipe(Recipe, frozen=True, kw_only=True):
     def views(self) -> set[View]:
         views = set(map(self.view, self.channels))
         return views | {self.moving_view, self.view(LOOKS)} if self.moving_view else views
+
+    def with_backbone(self, backbone: str | None) -> Self:
+        if not (backbone and self.network):
+            return self
+        network = msgspec.structs.replace(self.network, backbone=backbone)
+        return msgspec.structs.replace(self, network=network)
 
     def only_coding(self) -> Self:
         """Leave out the work that only a classifier needs. The codes stay the same."""

@@ -44,6 +44,7 @@ class ScoreOptions:
     history: HistorySettings | None = None
     camera: str | None = None
     """The camera that made the recordings, under whose name the history keeps them."""
+    backbone: str | None = None
 
     def __post_init__(self) -> None:
         if self.every is not None and (self.every <= 0 or self.segments or self.index):
@@ -54,8 +55,9 @@ class ScoreOptions:
             raise StreamerError("--every skips footage, so it would miss what alerts look for")
         if self.every and self.history:
             raise StreamerError("--every skips footage, so it cannot fill a history")
-        if self.recipe and not self.index:
-            raise StreamerError("--recipe is for a new --index; a model brings its own")
+        if (self.recipe or self.backbone) and not self.index:
+            option = "--recipe" if self.recipe else "--backbone"
+            raise StreamerError(f"{option} is for a new --index; a model brings its own")
 
 
 def score_files(
@@ -78,7 +80,7 @@ def score_files(
         for path in files
     ]
     lenders = [each.labeller.coder for each in assignments if each.labeller.coder]
-    index = options.index and IndexPlan(options.index, options.recipe, lenders)
+    index = options.index and IndexPlan(options.index, options.recipe, lenders, options.backbone)
     has_network = any(each.labeller.network for each in assignments)
     with ExitStack() as stack:
         job = stack.enter_context(

@@ -13,7 +13,7 @@ from typing import Any
 
 import typer
 
-from streamer.cli import demo, doctor, gallery, history, review, score, train, watch
+from streamer.cli import demo, doctor, gallery, history, review, score, search, train, watch
 from streamer.cli.options import DEFAULT_WEB
 from streamer.errors import InputError, StreamerError
 from streamer.events.writers import printable
@@ -33,7 +33,7 @@ for command in (
     train.train,
     train.evaluate,
     score.score,
-    score.search,
+    search.search,
     watch.watch,
     review.review,
     watch.subscribe,

@@ -1,6 +1,5 @@
-"""`score` and `search`."""
+"""The command `score`."""
 
-import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -73,7 +72,14 @@ def score(
     ] = None,
     recipe: Annotated[
         str | None,
-        typer.Option("--recipe", metavar="NAME|FILE", help="For a new index. [default: fast]"),
+        typer.Option(
+            "--recipe",
+            metavar="NAME|FILE",
+            help="For a new index: fast, accurate or words. [default: fast]",
+        ),
+    ] = None,
+    backbone: Annotated[
+        str | None, typer.Option(metavar="PATH", help="A copy of the --recipe's network.")
     ] = None,
     device: Device = None,
     jobs: Jobs = None,
@@ -86,7 +92,7 @@ def score(
     from streamer.jobs.job import Resources
     from streamer.sinks.stream import StreamSink
 
-    interval = _seconds("--every", every)
+    interval = seconds_option("--every", every)
     if config or camera:
         if not config or model or crop:
             raise StreamerError(
@@ -114,6 +120,7 @@ def score(
         rules,
         kept,
         camera,
+        backbone,
     )
     assignments = [part.assignment for part in parts]
     if not assignments and (not index or output or annotate or crop or alert or history):
@@ -150,50 +157,10 @@ def _read(path: Path, labels: list[str], history: str | None) -> "Config":
     return replace(config, alerts=rules, history=history or config.history)
 
 
-def _seconds(option: str, text: str | None) -> float | None:
+def seconds_option(option: str, text: str | None) -> float | None:
     from streamer.tables import parse_seconds
 
     try:
         return None if text is None else parse_seconds(text)
     except ValueError as error:
         raise StreamerError(f"{option}: {error}") from None
-
-
-def search(
-    index: Annotated[
-        Path, typer.Argument(metavar="FOLDER", help="An index made by `score --index`.")
-    ],
-    like: Annotated[
-        Path, typer.Option(metavar="FILE", help="A clip, or a file with --start and --end.")
-    ],
-    start: Annotated[str | None, typer.Option(metavar="TIME", help="Seconds or HH:MM:SS.")] = None,
-    end: Annotated[str | None, typer.Option(metavar="TIME")] = None,
-    top: Annotated[
-        int, typer.Option(min=1, max=100_000, metavar="N", help="How many moments to list.")
-    ] = 10,
-) -> None:
-    """List the moments of an archive that are most like an example."""
-    import json
-
-    from streamer.events.types import timestamp
-    from streamer.events.writers import clock, printable
-    from streamer.search.queries import search_like
-
-    first = _seconds("--start", start) or 0
-    last = _seconds("--end", end)
-    if (last := math.inf if last is None else last) <= first:
-        raise StreamerError("--end must be after --start")
-    for match in search_like(index, like, first, last, top):
-        time = timestamp(match.recorded and match.recorded + match.end)
-        if sys.stdout.isatty():
-            span = f"{clock(match.start)}–{clock(match.end)}"
-            name = printable(str(match.path))
-            print(f"{match.similarity:5.2f}  {span}  {name}  {time or ''}")
-        else:
-            fields = {
-                "source": str(match.path),
-                "start": match.start,
-                "end": match.end,
-                "time": time,
-            }
-            print(json.dumps(fields | {"similarity": round(match.similarity, 4)}))

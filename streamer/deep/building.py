@@ -17,7 +17,8 @@ try:
     import onnx
     from google.protobuf.message import DecodeError
 
-    from streamer.deep import mobilenet
+    from streamer.deep import mobilenet, siglip
+    from streamer.deep.checkpoints import Checkpoint
     from streamer.deep.graph import Graph, batch_of
     from streamer.deep.head import add_head, fixed_reduction
 except ImportError:
@@ -50,6 +51,8 @@ def build_network(
     spec: NetworkSpec, backbone: onnx.ModelProto | None = None, reduction: Floats | None = None
 ) -> KspdNetwork:
     """Normalisation, backbone and head. A backbone of a fixed input size overrules `spec.size`."""
+    if spec.kind == "words":
+        return _words_network(spec)
     model = backbone or load_backbone(spec)
     name, size = _free_input(model, spec)
     feature_map, shape = _feature_map(model, name, size, spec.backbone)
@@ -80,6 +83,16 @@ def build_network(
     graph.CopyFrom(onnx.helper.make_graph(nodes, "DeepKSPD", [frames], outputs, constants))
     file = Blob(model.SerializeToString(), ".onnx")
     return KspdNetwork(msgspec.structs.replace(spec, size=size), file, lengths)
+
+
+def _words_network(spec: NetworkSpec) -> KspdNetwork:
+    checkpoint = Checkpoint(spec.backbone)
+    with checkpoint.checked():
+        model = siglip.picture_tower(checkpoint, in_bytes=spec.precision == "int8")
+    size = (checkpoint.pictures.image_size,) * 2
+    spec = msgspec.structs.replace(spec, backbone=checkpoint.name, size=size)
+    lengths = {"mean": model.graph.output[0].type.tensor_type.shape.dim[1].dim_value}
+    return KspdNetwork(spec, Blob(model.SerializeToString(), ".onnx"), lengths, checkpoint.digest)
 
 
 def _free_input(model: onnx.ModelProto, spec: NetworkSpec) -> tuple[str, tuple[int, int]]:

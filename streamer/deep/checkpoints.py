@@ -1,5 +1,6 @@
 """A SigLIP checkpoint, in a folder or on the hub, as `transformers` saves it."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,11 +36,13 @@ class Checkpoint:
     """Tensors are read when they are asked for, and so neither tower loads the other's."""
 
     def __init__(self, backbone: str) -> None:
-        self.name = backbone
-        config, self.tokenizer, weights = _files(backbone)
+        self.name = backbone if backbone == NAME else str(Path(backbone).expanduser().absolute())
+        """What finds it again from any folder."""
+        config, self.tokenizer, weights = _files(self.name)
         with self.checked():
             found = msgspec.json.decode(read_text(config), type=_Config)
             self._file: Any = safe_open(weights, "numpy")
+            self.digest = hashlib.sha256(self.of("text_model")("head.bias").data).hexdigest()
         self.pictures, self.texts = found.vision_config, found.text_config
 
     def of(self, tower: str) -> Callable[[str], Floats]:
@@ -59,10 +62,10 @@ class Checkpoint:
 
 
 def _files(backbone: str) -> list[Path]:
-    folder = Path(backbone).expanduser()
-    if backbone == NAME and not folder.is_dir():
+    if backbone == NAME:
         advice = f"get {', '.join(FILES)} on another machine, and name their folder with --backbone"
         return [fetch(NAME, name, advice, REVISION) for name in FILES]
+    folder = Path(backbone)
     if missing := [name for name in FILES if not (folder / name).is_file()]:
         advice = f"name a folder with those files of {NAME} with --backbone"
         raise StreamerError(f"{backbone}: has no {', '.join(missing)}; {advice}")

@@ -5,6 +5,7 @@ import io
 import logging
 import os
 from functools import cache
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -28,12 +29,21 @@ def onnx_runtime() -> ModuleType:
     return onnxruntime  # type: ignore[no-any-return]
 
 
+def words_fault() -> str | None:
+    """Say how to get what search by words needs, or give None if it is installed."""
+    if all(map(find_spec, ["onnx", "onnxruntime", "safetensors", "sentencepiece"])):
+        return None
+    return f"Words need an extra; {INSTALL_HINT}"
+
+
 def open_session(graph: bytes, device: str, threads: int) -> Any:
     """Open a graph on `device`, or raise. Left alone, ONNX Runtime would quietly use the CPU."""
     ort = onnx_runtime()
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Without this, products of bytes overflow on a CPU that lacks VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     if device == "cpu":
         return ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
     # TF32 keeps ten bits, and the ladder's twenty squarings need them all.

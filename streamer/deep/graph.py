@@ -50,6 +50,34 @@ class Graph:
         )
 
 
+class FedGraph(Graph):
+    """A graph whose matrices are inputs. It opens at once, since they are never copied into it."""
+
+    def __init__(self, prefix: str) -> None:
+        super().__init__(prefix)
+        self.feeds: dict[str, Any] = {}
+
+    def constant(self, value: ArrayLike) -> str:
+        if np.ndim(value) != 2:
+            return super().constant(value)
+        self.feeds[name := f"{self._prefix}/matrix{len(self.feeds)}"] = np.asarray(
+            value, np.float32
+        )
+        return name
+
+    def model(
+        self,
+        inputs: list[onnx.ValueInfoProto],
+        outputs: list[onnx.ValueInfoProto],
+        opset: int = OPSET,
+    ) -> onnx.ModelProto:
+        fed = [
+            helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, matrix.shape)
+            for name, matrix in self.feeds.items()
+        ]
+        return super().model([*inputs, *fed], outputs, opset)
+
+
 def batch_of(
     name: str, *shape: int | None, kind: int = onnx.TensorProto.FLOAT
 ) -> onnx.ValueInfoProto:

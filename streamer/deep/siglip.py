@@ -26,7 +26,11 @@ def picture_tower(checkpoint: Checkpoint, in_bytes: bool) -> onnx.ModelProto:
     pixels = graph.Cast(graph.Transpose(pixels, perm=[0, 2, 4, 1, 3, 5]), to=onnx.TensorProto.FLOAT)
     patches = graph.Reshape(graph.Sub(graph.Mul(pixels, 2 / 255), 1.0), [0, side * side, -1])
     places = bias + weights("embeddings.position_embedding.weight")
-    tokens, sizes, count = exact.linear(patches, kernel.reshape(len(bias), -1), places), None, side**2
+    tokens, sizes, count = (
+        exact.linear(patches, kernel.reshape(len(bias), -1), places),
+        None,
+        side**2,
+    )
 
     for number in range(tower.num_hidden_layers):
         layer = f"encoder.layers.{number}"

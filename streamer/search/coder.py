@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamer.analysis.analyzer import CodedWindow
 from streamer.analysis.assignments import Assignment
@@ -22,7 +23,7 @@ from streamer.deep.network import KspdNetwork
 from streamer.events.types import Event
 from streamer.labels import UNKNOWN
 from streamer.learn.ridge import LEAST_VARIANCE
-from streamer.search.store import CODE_LENGTH, WINDOW_RECORD
+from streamer.search.store import CODE_LENGTH, Vocabulary, window_record
 from streamer.threads import one_blas_thread
 
 _BATCH = 64
@@ -39,7 +40,16 @@ class IndexCoder(VideoLabeller, frozen=True, tag="index"):
     network: KspdNetwork | None
     centre: Floats
     axes: Floats
-    """Shape (CODE_LENGTH, code length), in half precision."""
+    """Shape (CODE_LENGTH, code length), in half precision. An index for words has no rows here."""
+
+    @classmethod
+    def for_words(cls, recipe: ChannelRecipe, network: KspdNetwork) -> Self:
+        """Keep the network's vectors whole: what people ask for is rare, so no main axis shows it."""
+        length = network.lengths["mean"]
+        recipe = replace(recipe, network=network.spec)
+        codebook = Codebook(np.zeros((1, length), np.float32), None, None, 1.0)
+        centre, axes = np.zeros(length, np.float32), np.zeros((0, length), np.float16)
+        return cls(recipe, [codebook], network, centre, axes)
 
     @classmethod
     def fit(cls, coder: WindowCoder, windows: list[list[Floats]]) -> Self:
@@ -71,12 +81,23 @@ class IndexCoder(VideoLabeller, frozen=True, tag="index"):
     def classes(self) -> list[str]:
         return []
 
+    @property
+    def vocabulary(self) -> Vocabulary | None:
+        if self.network is None or len(self.axes):
+            return None
+        return Vocabulary(self.network.spec.backbone, self.network.origin, len(self.centre))
+
+    @property
+    def history(self) -> float:
+        """A vector describes one frame, so a window owes nothing to what came before it."""
+        return self.recipe.window if self.vocabulary else super().history
+
     @cached_property
     def coder(self) -> WindowCoder:
         return WindowCoder(self.recipe, self.codebooks, self.network)
 
     def assigned(self) -> Assignment:
-        return Assignment("index", "", self, keeps_codes=True)
+        return Assignment("index", "", self, keeps_codes=True, is_thrifty=bool(self.vocabulary))
 
     def stream(self, context: Context) -> Stream:
         return FindingStream(self.coder.windows(context), self._findings)
@@ -92,7 +113,7 @@ class IndexCoder(VideoLabeller, frozen=True, tag="index"):
     def shortened(self, codes: Floats) -> Floats:
         """Project rows of codes onto the axes, and scale each row to fill the range of a byte."""
         with one_blas_thread():
-            short = (codes - self.centre) @ self._wide_axes.T
+            short = codes if self.vocabulary else (codes - self.centre) @ self._wide_axes.T
         scales = 127 / np.abs(short).max(axis=1, keepdims=True).clip(1e-12)
         return np.rint(short * scales).astype(np.int8)  # type: ignore[no-any-return]
 
@@ -119,7 +140,7 @@ class RecordBuffer:
         return True
 
     def _shorten(self) -> None:
-        records = np.zeros(len(self._waiting), WINDOW_RECORD)
+        records = np.zeros(len(self._waiting), window_record(self._coder.vocabulary))
         rows = ((each.start, each.end, each.code) for each in self._waiting)
         records["start"], records["end"], codes = zip(*rows, strict=True)
         records["code"] = self._coder.shortened(np.stack(codes))

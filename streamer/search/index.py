@@ -13,7 +13,7 @@ from streamer.analysis.channels import Codebook
 from streamer.analysis.coder import WindowCoder
 from streamer.analysis.describing import DescribedItems
 from streamer.analysis.networks import network_of
-from streamer.analysis.recipe import ChannelRecipe
+from streamer.analysis.recipe import WORDS, ChannelRecipe
 from streamer.container import load_container, save_container
 from streamer.datasets.items import Item
 from streamer.deep.network import KspdNetwork
@@ -26,8 +26,8 @@ from streamer.tasks.recipes import load_recipe
 from streamer.userfiles import editing, file_errors
 from streamer.video.files import VideoFile
 
-_FORMAT, _VERSION = "streamer index", 2
-"""Version 1 is the same, but for the recipe's versions, which have defaults."""
+_FORMAT, _VERSION = "streamer index", 3
+"""Earlier versions are the same, but for keys that have defaults. They cannot be for words."""
 _DEFAULT_RECIPE = "fast"
 _EXCERPTS, _MOST_WINDOWS = 300, 1000
 
@@ -48,13 +48,23 @@ class IndexPlan:
     A new index borrows the codebooks of the first of the `lenders`, unless a recipe is named.
     """
 
-    def __init__(self, folder: Path, recipe: str | None, lenders: Sequence[WindowCoder]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        recipe: str | None,
+        lenders: Sequence[WindowCoder],
+        backbone: str | None = None,
+    ) -> None:
         self._folder, self._named = folder, recipe
         self._lender = lenders[0] if lenders and not recipe else None
         chosen = self._lender.recipe if self._lender else load_recipe(recipe or _DEFAULT_RECIPE)
         if not isinstance(chosen, ChannelRecipe):
             raise StreamerError(f"{recipe}: an index needs a recipe with scene channels")
-        self._recipe = chosen.only_coding()
+        if backbone and not (recipe and chosen.network):
+            raise StreamerError("--backbone needs a --recipe with a network")
+        self._recipe = chosen.with_backbone(backbone).only_coding()
+        if chosen.sees_words:
+            self._recipe = msgspec.structs.replace(self._recipe, channels=(WORDS,))
         existing = self._existing()
         self.has_network = (existing.recipe if existing else chosen).network is not None
 
@@ -80,12 +90,14 @@ class IndexPlan:
                 if (coder := self._existing()) is None:
                     coder = self._fit(files, replace(job, progress=Unheard()))
                     save_container(path, _CoderFile(indexer=coder))
-                store = stack.enter_context(open_store(self._folder, create=True))
+                store = stack.enter_context(open_store(self._folder, True, coder.vocabulary))
             yield coder, store
 
     def _fit(self, files: list[Path], job: Job) -> IndexCoder:
         lender, recipe = self._lender, self._recipe
         network: KspdNetwork | None = lender.network if lender else network_of(recipe.network)
+        if network and recipe.sees_words:
+            return IndexCoder.for_words(recipe, network)
         codebooks: list[Codebook] | None = lender.codebooks if lender else None
         with closing(DescribedItems.read(_excerpts(files, recipe), recipe, network, job)) as data:
             if not data.items:

@@ -48,8 +48,11 @@ class SceneTask(Task[ChannelRecipe, SceneLabeller]):
             raise StreamerError("--backbone and --finetune need a recipe with a network")
         if options.finetune:
             import_module("streamer.deep.pretrained")  # says so if the extra is missing
-        if recipe.network and options.backbone:
-            recipe = replace(recipe, network=replace(recipe.network, backbone=options.backbone))
+        if options.finetune and recipe.sees_words:
+            raise StreamerError(
+                "--finetune is not for the words network, whose texts would not follow"
+            )
+        recipe = recipe.with_backbone(options.backbone)
         if lender:
             if not recipe.describes_like(lender.recipe):
                 cause = f"its codebooks were made for another recipe than {options.recipe}"
