@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from benchmarks.harness import DATA, evaluate, header, index, listing, percent, row
-from streamer.analysis.describing import describe
+from streamer.analysis.descriptions import Share, describe
 from streamer.coding import RCC, RLLC, RSC, RVLAD, RBoW
 from streamer.datasets.items import Item
 from streamer.descriptors.cubes import CubeStream
@@ -119,8 +119,9 @@ def subspaces():
         timed = msgspec.structs.replace(recipe, channels=(channel,))
         sets = []
         for each in (rows := index(name)):
-            hops = describe(timed, None, Runtime(), 10, Item(each["path"], "", "")).hops
-            points = np.concatenate([hop[0] for hop in hops if hop[0] is not None])
+            found = describe(timed, None, Runtime(), Share.among(10), Item(each["path"], "", ""))
+            numbers = [hop[0] for hop in found.notes.hops if hop[0] is not None]
+            points = np.concatenate([found.arrays[number] for number in numbers]).mT
             sets.append(points[rng.permutation(len(points))[:40]])
         coder_table(name, sets, rows, metrics, svm)
     rows = [each for each in index("lfw-sets") if each["label"] != "unknown"]

@@ -9,12 +9,14 @@ from sklearn.svm import SVC
 
 from streamer.learn import ridge
 from streamer.learn.calibration import calibrate
+from streamer.learn.codes import Block
+from streamer.learn.duals import Inverse
 from streamer.learn.folds import grouped_folds
 from streamer.learn.machine_fitting import fit_machine
 from streamer.learn.machines import SvmSpec
 from streamer.learn.novelty import Novelty
 from streamer.learn.report import Report, Verdict
-from streamer.learn.ridge import Block, Examples, fit_ridge
+from streamer.learn.ridge import Examples, fit_ridge
 
 
 def blobs(counts, length=200, strength=0.25, seed=0):
@@ -50,7 +52,7 @@ def test_closed_form_held_out_outputs_equal_refitting():
     targets = np.eye(2)[labels]
     folds = np.arange(30) % 3
     kernel = codes.astype(float) @ codes.T
-    errors = ridge.held_out_errors(np.linalg.inv(kernel + 0.1 * np.eye(30)), targets, folds)
+    errors = Inverse.of(kernel + 0.1 * np.eye(30)).held_out_errors(targets, folds)
     peer = KernelRidge(alpha=0.1).fit(codes[folds > 0], targets[folds > 0])
     assert_allclose((targets - errors)[folds == 0], peer.predict(codes[folds == 0]), atol=1e-4)
 

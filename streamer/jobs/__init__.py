@@ -1,1 +1,1 @@
-"""Running a long job: its workers, its progress and its scratch file."""
+"""Running a long job: its workers, its progress, its scratch file and its cache."""

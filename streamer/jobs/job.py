@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
 from streamer.errors import StreamerError
+from streamer.jobs.cache import cache_of_user
 from streamer.jobs.cluster import cluster_workers
 from streamer.jobs.progress import Progress
 from streamer.jobs.runtime import Runtime
@@ -23,6 +25,8 @@ class Job:
     workers: Workers = field(default_factory=Workers)
     progress: Progress = field(default_factory=Progress)
     runtime: Runtime = field(default_factory=Runtime.of_user)
+    cache: Path | None = field(default_factory=cache_of_user)
+    """The folder in which descriptions of clips are kept for the next job."""
 
     def each(
         self, title: str, function: Callable[[Argument], Result], arguments: Sequence[Argument]

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import threading
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -44,6 +45,12 @@ class ScratchFile:
             advice = "set TMPDIR to a folder with more room"
             raise StreamerError(f"{tempfile.gettempdir()}: {error.strerror}; {advice}") from None
         return stored
+
+    def read_rows(self, offsets: Iterable[int], out: Floats) -> None:
+        """Fill each row of an array from its own place in the file."""
+        descriptor = self._file.fileno()
+        for offset, row in zip(offsets, out, strict=True):
+            os.preadv(descriptor, [row], offset)
 
     def read(self, stored: Stored) -> Floats:
         array = np.empty(stored.shape, stored.dtype)

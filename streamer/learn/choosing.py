@@ -1,13 +1,12 @@
 """Choosing among versions of a representation by cross-validation."""
 
 import numpy as np
-import scipy
 
 from streamer.arrays import Floats, Integers
 from streamer.geometry.flat import squared_from_products
 from streamer.learn.calibration import calibrate
+from streamer.learn.duals import Inverse
 from streamer.learn.folds import fitting_fold_count, grouped_folds
-from streamer.learn.ridge import held_out_errors
 
 
 def rbf_loss(vectors: Floats, labels: Integers, groups: Integers) -> float:
@@ -18,7 +17,7 @@ def rbf_loss(vectors: Floats, labels: Integers, groups: Integers) -> float:
     system = np.exp(-squared / (squared.mean() or 1), dtype=np.float64) + 0.01 * np.eye(len(labels))
     targets = np.eye(labels.max() + 1)[labels] - 1 / (labels.max() + 1)
     folds = grouped_folds(labels, groups, fitting_fold_count(labels, groups, 5))
-    outputs = targets - held_out_errors(scipy.linalg.inv(system, assume_a="pos"), targets, folds)
+    outputs = targets - Inverse.of(system).held_out_errors(targets, folds)
     return float(
         calibrate(outputs, labels, np.ones(len(labels)), np.zeros(targets.shape[1]))[1].mean()
     )

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from streamer.arrays import Floats, Integers
+from streamer.learn.codes import Block
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.machine_fitting import Products, fit_machine
 from streamer.learn.machines import ClassifierSpec, KernelMachine, RidgeSpec
-from streamer.learn.ridge import Block, Examples, fit_ridge
+from streamer.learn.ridge import Examples, fit_ridge
 
 
 def fit_classifier(

@@ -10,6 +10,7 @@ from streamer.arrays import Floats, Integers
 from streamer.geometry.symmetric import unsvec
 from streamer.learn import stein
 from streamer.learn.calibration import Calibration, calibrate
+from streamer.learn.codes import Block, block_products
 from streamer.learn.folds import fitting_fold_count, grouped_folds
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.machines import (
@@ -20,7 +21,7 @@ from streamer.learn.machines import (
     rbf_of_products,
     votes,
 )
-from streamer.learn.ridge import Block, Examples, block_products
+from streamer.learn.ridge import Examples
 
 MOST_EXEMPLARS = 10_000
 _MOST_EXEMPLAR_BYTES = 1 << 29

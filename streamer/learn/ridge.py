@@ -7,22 +7,25 @@ outputs for any held-out fold follow from one matrix inverse, which makes tuning
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import scipy
 
 from streamer.arrays import Floats, Integers
 from streamer.learn.calibration import Calibration, calibrate
+from streamer.learn.codes import Block, Codes
+from streamer.learn.duals import Grams, Inverse
 from streamer.learn.folds import fitting_fold_count, grouped_folds
 from streamer.learn.linear import LinearClassifier
 
 SHARD = 2500
-"""About this many examples have their codes in memory at once."""
+"""About this many examples are solved for at once."""
 
 _TUNING_SHARD = 1500
 """Settings are chosen on at most about this many, since each try costs their number cubed."""
 _SWEEPS = 4
+_FEW_GROUPS = 10
 LEAST_VARIANCE = 0.05
 """A block of unit codes that varies less than this is not stretched any further."""
 
@@ -55,20 +58,6 @@ class Examples:
         return self.balanced_weights * (len(np.unique(self.items)) / len(self.items))
 
 
-class Block(NamedTuple):
-    """One channel's part of the code."""
-
-    name: str
-    length: int
-    weight: float
-
-
-def block_products(codes: Floats, blocks: list[Block]) -> Iterator[Floats]:
-    """Yield the inner products among the codes, for one block at a time."""
-    parts = np.hsplit(codes, np.cumsum([block.length for block in blocks])[:-1])
-    return (part @ part.T for part in parts)
-
-
 class _Settings(NamedTuple):
     ridge: float
     weights: tuple[float, ...]
@@ -99,83 +88,64 @@ def clearly_less(losses: Floats, others: Floats, errors: float = 1) -> bool:
     With fewer than ten groups, most differences are luck, and the answer is no.
     """
     gains = others - losses
-    return len(gains) >= 10 and gains.mean() > errors * gains.std(ddof=1) / math.sqrt(len(gains))
+    count = len(gains)
+    return count >= _FEW_GROUPS and gains.mean() > errors * gains.std(ddof=1) / math.sqrt(count)
 
 
-class _Problem(NamedTuple):
-    """The examples of one shard, with the Gram matrix of each block of their centred codes."""
+class _Problem:
+    """Some examples, with their Gram matrices and their folds."""
 
-    examples: Examples
-    grams: list[Floats]
+    def __init__(self, examples: Examples, numbers: Integers, grams: Grams) -> None:
+        self.numbers, self.grams, self.examples = numbers, grams, examples[numbers]
 
-    @classmethod
-    def of(cls, codes: Floats, examples: Examples, blocks: list[Block]) -> Self:
-        return cls(examples, list(block_products(codes, blocks)))
+    @cached_property
+    def folds(self) -> Integers:
+        labels, groups = self.examples.labels, self.examples.groups
+        return grouped_folds(labels, groups, fitting_fold_count(labels, groups, most=10))
 
-    def part(self, index: Integers) -> Self:
-        return type(self)(self.examples[index], [gram[np.ix_(index, index)] for gram in self.grams])
-
-    def inverse(self, block_scales: Floats, penalties: Floats) -> Floats:
-        # The added 1 is a constant feature: the intercept.
-        system = np.ones(self.grams[0].shape)
-        for scale, gram in zip(block_scales, self.grams, strict=True):
-            system += np.float32(scale) * gram
-        system[np.diag_indices_from(system)] += penalties
-        return scipy.linalg.inv(system, assume_a="pos", overwrite_a=True, check_finite=False)  # type: ignore[no-any-return]
-
-
-def held_out_errors(inverse: Floats, targets: Floats, folds: Integers) -> Floats:
-    """Return the targets minus the outputs, where each fold's outputs come from the other folds."""
-    errors = inverse @ targets
-    for fold in range(folds.max() + 1):
-        held = np.flatnonzero(folds == fold)
-        errors[held] = np.linalg.solve(inverse[np.ix_(held, held)], errors[held])
-    return errors
+    @cached_property
+    def testable(self) -> Integers:
+        """The examples whose class is still taught when their fold is held out."""
+        labels = self.examples.labels
+        present = np.zeros((labels.max() + 1, self.folds.max() + 1), bool)
+        present[labels, self.folds] = True
+        return np.flatnonzero(present.sum(axis=1)[labels] > 1)
 
 
 class _Fit:
-    def __init__(
-        self, encode: Callable[[Integers], Floats], examples: Examples, blocks: list[Block]
-    ) -> None:
-        self._encode, self._examples, self._blocks = encode, examples, blocks
+    def __init__(self, codes: Codes, examples: Examples) -> None:
+        self._codes, self._examples, self._blocks = codes, examples, codes.blocks
         shares = np.bincount(examples.labels, examples.item_weights)
         self._log_shares = np.log(shares / shares.mean())
         self._targets = np.eye(len(shares))[examples.labels] - 1 / len(shares)
         self._example_weights = examples.balanced_weights
+        self._weights = np.zeros((len(shares), len(codes.centre)), np.float32)
+        self._bias = np.zeros(len(shares))
+        self._duals = np.zeros_like(self._targets)
 
     def run(self) -> tuple[LinearClassifier, Floats]:
-        first, *others = _shards(self._examples, SHARD)
-        codes = self._encode(first)
-        self._centre = codes.mean(axis=0)
-        codes -= self._centre
-        problem = _Problem.of(codes, self._examples[first], self._blocks)
-        variances = [np.trace(gram) / len(gram) for gram in problem.grams]
-        self._variances = np.maximum(variances, LEAST_VARIANCE)
+        is_known = self._codes.known is not None
+        first, *others = _shards(self._examples, len(self._targets) if is_known else SHARD)
+        problem = self._problem(first)
+        self._variances = np.maximum(problem.grams.variances, LEAST_VARIANCE)
         some, *spared = _shards(problem.examples, _TUNING_SHARD)
-        settings, tried = self._tune(problem.part(some), first[some])
+        settings, tried = self._tune(_Problem(self._examples, first[some], problem.grams[some]))
 
-        self._weights = np.zeros((self._targets.shape[1], codes.shape[1]), np.float32)
-        self._bias = np.zeros(len(self._weights))
-        self._duals = np.zeros_like(self._targets)
-        inverses = {0: self._inverse(problem, first, settings)}
+        inverses = {0: self._inverse(problem, settings)}
         if spared and not others:
-            tried = self._trial(problem, first, settings, inverses[0]) or tried
+            tried = self._trial(problem, settings, inverses[0]) or tried
         if not others:
-            self._improve(first, codes, inverses[0], settings)
-        del codes
+            self._improve(first, inverses[0], settings)
         # Block Gauss–Seidel on the dual: it converges to the fit on all examples at once.
         for sweep in range(_SWEEPS if others else 0):
             for number, shard in reversed(list(enumerate([first, *others]))):
-                codes = self._encode(shard)
-                codes -= self._centre
                 if number not in inverses:
-                    part = _Problem.of(codes, self._examples[shard], self._blocks)
-                    inverses[number] = self._inverse(part, shard, settings).astype(np.float32)
+                    root = self._inverse(self._problem(shard), settings).root
+                    inverses[number] = Inverse(root.astype(np.float32))
                 if sweep == number == 0:  # every other shard has been learned, and this one not
-                    trial = self._trial(problem, first, settings, inverses[0], self._outputs(codes))
+                    trial = self._trial(problem, settings, inverses[0], self._outputs(shard))
                     tried = trial or tried
-                self._improve(shard, codes, inverses[number], settings)
-                del codes
+                self._improve(shard, inverses[number], settings)
 
         calibration, held_out = Calibration(), np.full(self._targets.shape, np.nan)
         if tried:
@@ -183,19 +153,22 @@ class _Fit:
         names = (f"weight of {block.name}" for block in self._blocks)
         classifier = LinearClassifier(
             np.float32(calibration.sharpness) * self._weights,
-            calibration.logits(self._bias - self._weights @ self._centre, self._log_shares),
+            calibration.logits(self._bias - self._weights @ self._codes.centre, self._log_shares),
             {"ridge": settings.ridge, **dict(zip(names, settings.weights, strict=True))},
         )
         return classifier, held_out
 
-    def _tune(self, problem: _Problem, shard: Integers) -> tuple[_Settings, _Trial | None]:
+    def _problem(self, shard: Integers) -> _Problem:
+        return _Problem(self._examples, shard, self._codes[shard].grams())
+
+    def _tune(self, problem: _Problem) -> tuple[_Settings, _Trial | None]:
         total = sum(block.weight for block in self._blocks)
         default = _Settings(0.1, tuple(block.weight / total for block in self._blocks))
-        if not (best := self._trial(problem, shard, default)):
+        if not (best := self._trial(problem, default)):
             return default, None
-        for which in range(len(self._blocks) + 1):
+        for which in range(len(self._blocks) + 1 if len(best.group_losses) >= _FEW_GROUPS else 0):
             for settings in best.settings.varied(which):
-                trial = self._trial(problem, shard, settings)
+                trial = self._trial(problem, settings)
                 if trial and clearly_less(trial.group_losses, best.group_losses):
                     best = trial
                     break
@@ -204,48 +177,43 @@ class _Fit:
     def _trial(
         self,
         problem: _Problem,
-        shard: Integers,
         settings: _Settings,
-        inverse: Floats | None = None,
+        inverse: Inverse | None = None,
         known: Floats | float = 0,
     ) -> _Trial | None:
         """Cross-validate within a shard. Return None unless two classes are each in two groups."""
-        examples, targets = problem.examples, self._targets[shard]
-        n_folds = fitting_fold_count(examples.labels, examples.groups, most=10)
-        folds = grouped_folds(examples.labels, examples.groups, n_folds)
-        present = np.zeros((targets.shape[1], n_folds), bool)
-        present[examples.labels, folds] = True
-        testable = np.flatnonzero(present.sum(axis=1)[examples.labels] > 1)
-        tested = examples[testable]
+        targets, testable = self._targets[problem.numbers], problem.testable
+        tested = problem.examples[testable]
         if len(np.unique(tested.labels)) < 2:
             return None
-        inverse = self._inverse(problem, shard, settings) if inverse is None else inverse
-        outputs = (targets - held_out_errors(inverse, targets - known, folds))[testable]
+        try:  # single precision is twice as fast, and serves for comparing settings
+            inverse = inverse or self._inverse(problem, settings, np.float32)
+        except np.linalg.LinAlgError:
+            inverse = self._inverse(problem, settings)
+        outputs = (targets - inverse.held_out_errors(targets - known, problem.folds))[testable]
         _, groups = np.unique(tested.groups, return_inverse=True)
         weights = tested.balanced_weights * (groups.max() + 1) / len(groups)
         calibration, losses = calibrate(outputs, tested.labels, weights, self._log_shares)
         logits = calibration.logits(outputs, self._log_shares)
-        return _Trial(settings, calibration, np.bincount(groups, losses), shard[testable], logits)
+        by_group = np.bincount(groups, losses)
+        return _Trial(settings, calibration, by_group, problem.numbers[testable], logits)
 
-    def _inverse(self, problem: _Problem, shard: Integers, settings: _Settings) -> Floats:
-        penalties = settings.ridge / self._example_weights[shard]
-        return problem.inverse(settings.weights / self._variances, penalties)
+    def _inverse(
+        self, problem: _Problem, settings: _Settings, precision: type = np.float64
+    ) -> Inverse:
+        penalties = settings.ridge / self._example_weights[problem.numbers]
+        return problem.grams.inverse(settings.weights / self._variances, penalties, precision)
 
-    def _outputs(self, codes: Floats) -> Floats:
-        return codes @ self._weights.T + self._bias
+    def _outputs(self, shard: Integers) -> Floats:
+        return self._codes[shard].outputs(self._weights) + self._bias
 
-    def _improve(
-        self, shard: Integers, codes: Floats, inverse: Floats, settings: _Settings
-    ) -> None:
+    def _improve(self, shard: Integers, inverse: Inverse, settings: _Settings) -> None:
         """Solve exactly for one shard's dual variables, with all others held."""
         penalties = settings.ridge / self._example_weights[shard, None]
-        outputs = self._outputs(codes) if self._duals.any() else 0
-        change = inverse @ (self._targets[shard] - outputs - penalties * self._duals[shard])
+        outputs = self._outputs(shard) if self._duals.any() else 0
+        change = inverse.times(self._targets[shard] - outputs - penalties * self._duals[shard])
         self._duals[shard] += change
-        lengths = [block.length for block in self._blocks]
-        scales = np.repeat(settings.weights / self._variances, lengths).astype(np.float32)
-        update = change.T.astype(np.float32) @ codes
-        self._weights += np.multiply(update, scales, out=update)
+        self._codes[shard].add_to(self._weights, change, settings.weights / self._variances)
         self._bias += change.sum(axis=0)
 
 
@@ -254,7 +222,8 @@ def _shards(examples: Examples, size: int) -> list[Integers]:
 
     A group stays together unless it is too large.
     """
-    count = math.ceil(len(examples.labels) / size)
+    if (count := math.ceil(len(examples.labels) / size)) == 1:
+        return [np.arange(len(examples.labels))]
     too_large = np.bincount(examples.groups)[examples.groups] > size / 5
     units = np.where(too_large, examples.groups.max() + 1 + examples.items, examples.groups)
     shard_of = grouped_folds(examples.labels, units, count)
@@ -266,15 +235,15 @@ def fit_ridge(
 ) -> LinearClassifier:
     """Tune, fit and calibrate a ridge classifier.
 
-    `encode` makes a fresh float32 array of the codes of the examples at the given indices. Labels
+    `encode` gives a float32 array of the codes of the examples at the given indices. Labels
     run from 0, and each occurs. The probabilities take all classes as equally likely beforehand:
     how many clips of each someone collected says little about their cameras.
     """
-    return fit_and_test_ridge(encode, examples, blocks)[0]
+    first = _shards(examples, SHARD)[0]
+    codes = Codes.encoded_by(encode, blocks, len(examples.labels), first)
+    return fit_and_test_ridge(codes, examples)[0]
 
 
-def fit_and_test_ridge(
-    encode: Callable[[Integers], Floats], examples: Examples, blocks: list[Block]
-) -> tuple[LinearClassifier, Floats]:
+def fit_and_test_ridge(codes: Codes, examples: Examples) -> tuple[LinearClassifier, Floats]:
     """Do as `fit_ridge`, and give each example's logits when it was held out, or else NaN."""
-    return _Fit(encode, examples, blocks).run()
+    return _Fit(codes, examples).run()

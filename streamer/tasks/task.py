@@ -49,6 +49,10 @@ class Study(ABC, Generic[L]):
     def __init__(self, items: list[Item], job: Job) -> None:
         self.items, self.job = items, job
 
+    def expect(self, trains: list[list[int]]) -> None:
+        """Hear which lists of items are about to be fitted, in case their fits can share work."""
+        return
+
     @abstractmethod
     def fit(self, chosen: list[int]) -> L:
         """Learn from the chosen items, and from no others."""

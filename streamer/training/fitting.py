@@ -34,6 +34,7 @@ def fit_each(
         labeller = study.fit(splits[places[0]].train)
         return {place: use(labeller, splits[place]) for place in places}
 
+    study.expect(list(map(list, sharing)))
     results: dict[int, T] = {}
     with (
         one_blas_thread(),

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
 from streamer.datasets.items import Item
+from streamer.datasets.keeping import Keeper, Worked
 from streamer.datasets.splits import Split, held_out_splits
 from streamer.datasets.views import Look, look_of, number_views
 from streamer.jobs.job import Job
@@ -32,8 +34,9 @@ class Scope:
     @classmethod
     def of(cls, items: list[Item], job: Job) -> "Scope":
         firsts = list({item.path: item for item in reversed(items)}.values())[::-1]
-        found = job.each("Comparing views", look_of, firsts)
-        return cls({item.path: look for item, look in found if look})
+        with closing(Keeper(_looked_at, str, "look", job.cache)) as keeper:
+            found = keeper.each("Comparing views", firsts, job)
+            return cls({i.path: Look(k.array(0), k.array(1), k.notes) for i, k in found if k.notes})
 
     def _numbered(self, paths: Iterable[Path]) -> dict[Path, int]:
         known = [path for path in dict.fromkeys(paths) if path in self._looks]
@@ -129,6 +132,11 @@ class Scope:
                 f"Seen in only one light: {_listed(confined)}. The model may have learned the light. "
                 f"Add clips of every class in {' and in '.join(common)}."
             )
+
+
+def _looked_at(item: Item) -> Worked[str]:
+    look = look_of(item)
+    return Worked(look.light, [look.edges, look.gist]) if look else Worked("", is_sound=False)
 
 
 def _kinds_by_class(items: list[Item], kinds: Mapping[Path, object]) -> dict[str, set[object]]:

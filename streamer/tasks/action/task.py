@@ -21,9 +21,9 @@ from streamer.jobs.job import Job
 from streamer.jobs.scratch import ScratchFile, Stored
 from streamer.learn.choosing import rbf_loss
 from streamer.learn.classifiers import fit_classifier
+from streamer.learn.codes import Block
 from streamer.learn.machine_fitting import MOST_EXEMPLARS, balanced_sample
 from streamer.learn.report import Verdict
-from streamer.learn.ridge import Block
 from streamer.tasks.action.labeller import ActionLabeller, ActionRecipe
 from streamer.tasks.task import Options, Study, Task
 from streamer.threads import one_blas_thread

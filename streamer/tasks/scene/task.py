@@ -5,7 +5,6 @@ from importlib import import_module
 
 from msgspec.structs import replace
 
-from streamer.analysis.channels import Codebook
 from streamer.analysis.describing import DescribedItems
 from streamer.analysis.networks import network_of
 from streamer.analysis.recipe import ChannelRecipe
@@ -14,26 +13,11 @@ from streamer.errors import StreamerError
 from streamer.jobs.job import Job
 from streamer.learn.report import Verdict
 from streamer.tasks.judging import judge_items
-from streamer.tasks.scene.fitting import fit_labeller
-from streamer.tasks.scene.judging import judge_described, judge_footage
+from streamer.tasks.scene.judging import judge_footage
 from streamer.tasks.scene.labeller import SceneLabeller
+from streamer.tasks.scene.study import SceneStudy
 from streamer.tasks.scene.tuning import tuned_study
 from streamer.tasks.task import Options, Study, Task
-
-
-class SceneStudy(Study[SceneLabeller]):
-    def __init__(self, data: DescribedItems, job: Job, codebooks: list[Codebook] | None) -> None:
-        super().__init__(data.items, job)
-        self._data, self._codebooks = data, codebooks
-
-    def fit(self, chosen: list[int]) -> SceneLabeller:
-        return fit_labeller(self._data, chosen, self._codebooks)
-
-    def judge(self, labeller: SceneLabeller, numbers: list[int]) -> list[Verdict]:
-        return judge_described(self._data, labeller, numbers)
-
-    def close(self) -> None:
-        self._data.close()
 
 
 class SceneTask(Task[ChannelRecipe, SceneLabeller]):
@@ -75,7 +59,8 @@ class SceneTask(Task[ChannelRecipe, SceneLabeller]):
             return tuned_study(items, self.recipe, self.options, job)
         network = self.lender.network if self.lender else network_of(self.recipe.network)
         codebooks = self.lender.codebooks if self.lender and self.options.codebook else None
-        return SceneStudy(DescribedItems.read(items, self.recipe, network, job), job, codebooks)
+        data = DescribedItems.read(items, self.recipe, network, job, job.cache)
+        return SceneStudy(data, job, codebooks)
 
     def test(self, labeller: SceneLabeller, items: list[Item], job: Job) -> list[Verdict]:
         return judge_items(partial(judge_footage, labeller, job.runtime), items, job)

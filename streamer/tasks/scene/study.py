@@ -1,0 +1,90 @@
+"""The fits of one training, which share their codes as far as is honest.
+
+Coding the windows and multiplying the codes together is most of a fit, and depends only on the
+codebooks. Several fits share them by learning the codebooks from just those items that all of them
+learn from, so none has seen anything of the items that it is tested on.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from streamer.analysis.channels import Codebook
+from streamer.analysis.describing import DescribedItems
+from streamer.jobs.job import Job
+from streamer.learn.report import Verdict
+from streamer.tasks.scene.coded import CodedLessons
+from streamer.tasks.scene.fitting import fit_to_codes
+from streamer.tasks.scene.judging import judge_described
+from streamer.tasks.scene.labeller import SceneLabeller
+from streamer.tasks.task import Study
+
+_LEAST_DONORS, _LEAST_SHARE = 20, 0.25
+"""Shared codebooks come from at least this many items, and this share of those that are coded."""
+
+
+class _Pool:
+    """Some fits, and their coded lessons from when the first begins until the last has ended."""
+
+    def __init__(self, trains: list[list[int]]) -> None:
+        self.trains = trains
+        self._items = sorted(set().union(*trains))
+        self._donors = sorted(set(self._items).intersection(*trains))
+        self._coded: CodedLessons | None = None
+        self._unfinished, self._lock = len(trains), threading.Lock()
+
+    @property
+    def has_enough_donors(self) -> bool:
+        least = max(_LEAST_DONORS, _LEAST_SHARE * len(self._items))
+        return len(self.trains) == 1 or len(self._donors) >= least
+
+    @contextmanager
+    def coded(
+        self, data: DescribedItems, codebooks: list[Codebook] | None
+    ) -> Iterator[CodedLessons]:
+        with self._lock:
+            self._coded = self._coded or CodedLessons(data, self._items, self._donors, codebooks)
+        yield self._coded
+        with self._lock:
+            self._unfinished -= 1
+            if not self._unfinished:
+                self.close()
+
+    def close(self) -> None:
+        if self._coded:
+            self._coded.close()
+        self._coded = None
+
+
+def _pools(trains: list[list[int]]) -> list[_Pool]:
+    """Deal the fits into as few pools as will do. Fits that start together are then in different ones."""
+    for count in range(1, len(trains) + 1):
+        pools = [_Pool(trains[first::count]) for first in range(count)]
+        if all(pool.has_enough_donors for pool in pools):
+            return pools
+    return []
+
+
+class SceneStudy(Study[SceneLabeller]):
+    def __init__(self, data: DescribedItems, job: Job, codebooks: list[Codebook] | None) -> None:
+        super().__init__(data.items, job)
+        self._data, self._codebooks = data, codebooks
+        self._pools: list[_Pool] = []
+        self._expected: dict[tuple[int, ...], _Pool] = {}
+
+    def expect(self, trains: list[list[int]]) -> None:
+        self._pools += (pools := _pools(trains))
+        self._expected = {tuple(train): pool for pool in pools for train in pool.trains}
+
+    def fit(self, chosen: list[int]) -> SceneLabeller:
+        pool = self._expected.pop(tuple(chosen), None) or _Pool([chosen])
+        with pool.coded(self._data, self._codebooks) as coded:
+            return fit_to_codes(self._data, coded, chosen)
+
+    def judge(self, labeller: SceneLabeller, numbers: list[int]) -> list[Verdict]:
+        return judge_described(self._data, labeller, numbers)
+
+    def close(self) -> None:
+        for pool in self._pools:
+            pool.close()
+        self._data.close()
