@@ -1,15 +1,16 @@
 """What a trained model must be able to do, whatever its task."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 import msgspec
 
 from streamer.analysis.context import Context
 from streamer.analysis.finding import Finding
 from streamer.analysis.recipe import Recipe
+from streamer.datasets.items import Item
 from streamer.deep.network import Network
 from streamer.jobs.runtime import Runtime
 from streamer.video.folders import MEDIA_SUFFIXES
@@ -56,6 +57,10 @@ class Labeller(msgspec.Struct, frozen=True, dict=True, tag_field="task"):
     def coder(self) -> "WindowCoder | None":
         """Its fitted channels, if it has any, which an index can borrow."""
         return None
+
+    def accepting(self, lessons: Sequence[Item]) -> Self:
+        """Honour lessons that fitting passes over as rare, such as a single false alarm."""
+        return self
 
     @property
     def is_tuned(self) -> bool:

@@ -16,6 +16,7 @@ from streamer.jobs.progress import Progress, log
 if TYPE_CHECKING:
     from streamer.alerts.counting import AlertFigures
     from streamer.learn.report import Report
+    from streamer.training.validation import Evaluation
 
 _RETRY = 0.5
 
@@ -98,7 +99,23 @@ def print_report(report: "Report", heading: str) -> None:
         print(f"\n{printable(note)}")
 
 
-def print_alerts(label: str, figures: "AlertFigures") -> None:
+def print_evaluation(found: "Evaluation", heading: str, as_json: bool) -> None:
+    import msgspec
+
+    from streamer.learn.mistakes import advice_on, mistakes_of
+
+    report = msgspec.structs.replace(found.report, advice=advice_on(found.report, found.verdicts))
+    alerts = {label: trial.figures for label, trial in found.alerts.items()}
+    if as_json:
+        figures = msgspec.to_builtins(report) | ({"alerts": alerts} if alerts else {})
+        print(msgspec.json.encode(figures | {"mistakes": mistakes_of(found.verdicts)}).decode())
+        return
+    print_report(report, heading)
+    for label, each in alerts.items():
+        _print_alerts(label, each)
+
+
+def _print_alerts(label: str, figures: "AlertFigures") -> None:
     limit = f"above {figures.threshold:g}" if figures.threshold else "at any score"
     print(f"\nAlerts on {printable(label)}, {limit}:")
     for sentence in figures.sentences():

@@ -135,9 +135,7 @@ def evaluate(
     scheduler: Scheduler = None,
 ) -> None:
     """Test a model, or cross-validate a recipe."""
-    import msgspec
-
-    from streamer.cli.display import Bars, print_alerts, print_report
+    from streamer.cli.display import Bars, print_evaluation
     from streamer.jobs.job import Resources
     from streamer.tasks.model import Model
     from streamer.tasks.task import Options
@@ -162,14 +160,7 @@ def evaluate(
     tested, progress = Model.load(model) if model else None, Bars()
     resources = Resources(jobs, scheduler, device)
     found = commands.evaluate(data, tested, options, alert or [], resources, progress)
-    alerts = {label: trial.figures for label, trial in found.alerts.items()}
-    if json:
-        figures = msgspec.to_builtins(found.report) | ({"alerts": alerts} if alerts else {})
-        print(msgspec.json.encode(figures).decode())
-    else:
-        print_report(found.report, "Accuracy" if model else "Held-out accuracy")
-        for label, each in alerts.items():
-            print_alerts(label, each)
+    print_evaluation(found, "Accuracy" if model else "Held-out accuracy", json)
     if report:
         from streamer.web.report import write_report
 

@@ -53,7 +53,10 @@ def retrain(
         splits = _splits(study, current, task.least_classes, tests_own)
         stand_ins = _stand_ins(study, splits, earlier, task.least_classes) if old else []
 
+        lessons = {number for number, each in (earlier | current).items() if each.is_lesson}
+
         def use(labeller: Labeller, split: Split) -> Any:
+            labeller = labeller.accepting([study.items[n] for n in split.train if n in lessons])
             return study.judge(labeller, split.test) if split.test else labeller
 
         labeller, *folds = fit_each(study, [Split(taught, []), *splits, *stand_ins], use)

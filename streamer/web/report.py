@@ -1,8 +1,10 @@
 """`evaluate --report`: one HTML file that says how good a model is, and where it goes wrong."""
 
 import base64
+import itertools
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,9 @@ import numpy as np
 from streamer.datasets.items import Item
 from streamer.datasets.reading import Reservoir, item_footage
 from streamer.errors import StreamerError
+from streamer.events.writers import clock
 from streamer.labels import UNKNOWN
+from streamer.learn.mistakes import Mistake, advice_on, mistakes_of
 from streamer.learn.report import Report, Verdict
 from streamer.training.alert_trials import Trial
 from streamer.training.validation import Evaluation
@@ -20,7 +24,8 @@ from streamer.userfiles import replacing
 from streamer.video.hops import Hop, View
 from streamer.video.writing import JpegWriter
 
-_MISTAKES, _FRAMES, _BINS, _LARGEST_MATRIX = 12, 4, 10, 40
+_PICTURED, _FRAMES, _BINS, _LARGEST_MATRIX = 12, 4, 10, 40
+_TINY = 1e-30
 _VIEW = View(240, 240, "picture", 2)
 
 
@@ -31,7 +36,9 @@ def write_report(path: Path, title: str, evaluation: Evaluation, is_held_out: bo
     environment.filters["percent"] = lambda share, digits=1: (
         "–" if share is None else f"{share:.{digits}%}"
     )
+    environment.filters["clock"] = clock
     report, verdicts, alerts = evaluation
+    mistakes = mistakes_of(verdicts)
     classed = [each for each in verdicts if each.label != UNKNOWN]
     by_class = defaultdict(list)
     for verdict in classed:
@@ -55,7 +62,10 @@ def write_report(path: Path, title: str, evaluation: Evaluation, is_held_out: bo
         alerts={label: (trial.figures, _alert_chart(trial)) for label, trial in alerts.items()},
         calibration=_calibration(classed),
         channels=_channels(classed),
-        mistakes=_mistakes(verdicts),
+        advice=advice_on(report, verdicts),
+        mistakes=mistakes,
+        unknown=sum(each.answer == UNKNOWN for each in mistakes),
+        pictured=[(each, found) for each in _pictured(mistakes) if (found := _pictures(each))],
     )
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
@@ -96,43 +106,39 @@ def _calibration(verdicts: list[Verdict]) -> dict[str, Any]:
 
 
 def _channels(verdicts: list[Verdict]) -> list[tuple[Any, ...]]:
-    """Accuracy from each channel's part of the logits alone, and from all the other parts."""
-    if not verdicts or len(verdicts[0].shares) < 2:
+    """Give the accuracy with only one channel heard, and with only that one silenced.
+
+    A silenced channel says of each item what it says on average. With none silenced, the logits
+    are those of the verdicts, so the last row is the report's own accuracy.
+    """
+    heard = [each for each in verdicts if each.shares]
+    if not heard or len(names := list(heard[0].shares)) < 2:
         return []
     by_model = defaultdict(list)
-    for verdict in verdicts:
+    for verdict in heard:
         by_model[verdict.model].append(verdict)
-    hits, together = np.zeros((len(verdicts[0].shares), 2)), 0
+    hits = np.zeros((len(names), 2))
     for each in by_model.values():
         truths = np.array([verdict.classes.index(verdict.label) for verdict in each])
-        parts = np.array([list(verdict.shares.values()) for verdict in each])
-        parts -= np.mean(
-            [parts[truths == label].mean(axis=0) for label in np.unique(truths)], axis=0
-        )
-        whole = parts.sum(axis=1, keepdims=True)
-        together += (whole.argmax(axis=2) == truths[:, None]).sum()
-        for column, logits in enumerate([parts, whole - parts]):
+        whole = np.log([np.maximum(v.scores.mean(axis=0), _TINY) for v in each])[:, None]
+        parts = np.array([[v.shares.get(name, 0 * whole[0, 0]) for name in names] for v in each])
+        parts -= parts.mean(axis=0)
+        others = parts.sum(axis=1, keepdims=True) - parts
+        for column, logits in enumerate([whole - others, whole - parts]):
             hits[:, column] += (logits.argmax(axis=2) == truths[:, None]).sum(axis=0)
-    rows = zip(verdicts[0].shares, *(hits / len(verdicts)).T.tolist(), strict=True)
-    return [*rows, ("all", together / len(verdicts), None)]
+    rows = zip(names, *(hits / len(verdicts)).T.tolist(), strict=True)
+    return [*rows, ("All together", np.mean([v.top == v.label for v in verdicts]), None)]
 
 
-def _mistakes(verdicts: list[Verdict]) -> list[dict[str, Any]]:
-    """Describe the worst mistakes, beginning with the most confident."""
-    wrong = [
-        v
-        for v in verdicts
-        if v.scores.size and v.label != (v.named if v.label == UNKNOWN else v.top)
-    ]
-    wrong.sort(key=lambda verdict: -verdict.scores.mean(axis=0).max())
-    return [
-        {"verdict": each, "score": each.scores.mean(axis=0).max(), "pictures": _pictures(each)}
-        for each in wrong[:_MISTAKES]
-    ]
+def _pictured(mistakes: list[Mistake]) -> list[Mistake]:
+    """Choose the worst of each kind of mistake in turn, so that no kind crowds out another."""
+    ranks: defaultdict[tuple[str, str], Iterator[int]] = defaultdict(itertools.count)
+    chosen = set(sorted(mistakes, key=lambda m: next(ranks[m.label, m.answer]))[:_PICTURED])
+    return [each for each in mistakes if each in chosen]
 
 
-def _pictures(verdict: Verdict) -> list[str]:
-    path, start, end = verdict.place
+def _pictures(mistake: Mistake) -> list[str]:
+    path, start, end = mistake.path, mistake.start, mistake.end or math.inf
     drawn, jpeg = Reservoir[bytes](_FRAMES), JpegWriter()
     try:
         for footage in item_footage(

@@ -1,15 +1,19 @@
 """Labelling windows as `normal` or `anomaly`."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamer.analysis.context import Context
 from streamer.analysis.finding import Finding
 from streamer.analysis.labeller import Stream, VideoLabeller
 from streamer.analysis.windows import FindingStream, Span
+from streamer.datasets.items import Item
+from streamer.datasets.reading import item_windows
 from streamer.events.types import Heat
 from streamer.jobs.runtime import Runtime
 from streamer.labels import UNKNOWN
@@ -48,6 +52,15 @@ class AnomalyLabeller(VideoLabeller, frozen=True, tag="anomaly"):
         stream = self.stream(Context(runtime))
         list(stream.push(Hop.blank(self.recipe.hop, self.recipe.views)))
         list(stream.flush())
+
+    def accepting(self, lessons: Sequence[Item]) -> Self:
+        assert self.ordinary
+        ordinary = self.ordinary
+        for item in lessons:
+            if item.label == NORMAL:
+                for span in item_windows(item, self.recipe, self.recipe.windows(), []):
+                    ordinary = ordinary.allowing(Observation.of(span))
+        return replace(self, ordinary=ordinary)
 
     def _judge(self, seen: Observation) -> Judgement:
         assert self.ordinary

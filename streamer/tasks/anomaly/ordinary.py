@@ -17,6 +17,8 @@ WHOLE_PICTURE: Box = 0.0, 0.0, 1.0, 1.0
 COVERED, DEFOCUSED, FROZEN, TURNED = "covered", "defocused", "frozen", "turned"
 
 _OF_CAMERA = "lost detail", "blur", "stillness"
+_ALLOWANCE = 1.15
+"""What was taught as ordinary stays so when it comes again this much stronger."""
 _BOX_SHARE = 0.75
 """The box takes in the places around the peak that reach this share of its level."""
 
@@ -49,6 +51,18 @@ class Ordinary(msgspec.Struct, frozen=True):
             limits[name] = envelope.limits * scale
             levels.append(envelope.held_out / scale)
         return cls(backgrounds, limits), np.max(levels, axis=0)
+
+    def allowing(self, seen: Observation) -> Self:
+        """Raise each limit that a window comes near, at that place and those next to it.
+
+        The limits on the camera's faults stay, since they hold for the whole picture.
+        """
+        amounts, limits = measure(seen, self.backgrounds)[0], dict(self.limits)
+        for name in limits.keys() - set(_OF_CAMERA):
+            wanted = _ALLOWANCE * amounts[name]
+            near = dilated(np.where(wanted > self.limits[name], wanted, 0), 1, 1)
+            limits[name] = np.maximum(limits[name], near).astype(np.float32)
+        return type(self)(self.backgrounds, limits)
 
     def judge(self, amounts: Amounts, comparison: Comparison) -> Judgement:
         ratios = {name: amounts[name] / limits for name, limits in self.limits.items()}
