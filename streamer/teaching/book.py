@@ -38,8 +38,9 @@ class Version(msgspec.Struct, frozen=True, omit_defaults=True):
     """The version that it was compared with."""
     held_back: str | None = None
     """Why it was not put to use. It is cleared once the user has chosen."""
+    skipped: list[str] = []
+    """Why clips could not be read, in whole or in part."""
     notes: list[str] = []
-    """What training had to say, such as which clips it could not read."""
 
 
 class Book(msgspec.Struct):

@@ -1,6 +1,9 @@
 """What a course gives training to learn from, and what an earlier version was given."""
 
+import csv
+import io
 import math
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +14,7 @@ from streamer.teaching.book import Book
 from streamer.teaching.course import Course
 from streamer.teaching.footage import MARGIN
 from streamer.teaching.lessons import occasions, standing_parts
+from streamer.teaching.versions import in_use
 from streamer.training.comparison import Example
 from streamer.userfiles import file_errors, replacing
 
@@ -41,23 +45,31 @@ def taught_now(course: Course, book: Book) -> list[Taught]:
 
 
 def taught_before(course: Course, book: Book) -> list[Taught]:
-    """Say what the model in use was given. One that was trained elsewhere had the user's clips.
+    """Say what the model in use was given, or for one that was trained elsewhere, may have been.
 
-    Clips that are newer than it have joined them since, unless all of some class are, as in a copy.
+    That is the user's clips, and the lessons of any `training.csv` that was there at the time.
+    Clips that are newer than the model came later, unless all of some class are, as in a copy.
     """
-    if not (course.model and course.path):
+    if not (course.model and (version := in_use(course, book))):
         return []
-    for version in reversed(book.versions):
-        if version.fingerprint == course.model.fingerprint and version.clips is not None:
-            with file_errors(path := _record(course, version.number)):
-                return msgspec.json.decode(path.read_bytes(), type=list[Taught])
+    if version.clips is not None:
+        return _recorded(course, version.number)
     names = {label_key(name): name for name in (*course.model.classes, UNKNOWN)}
-    own = {k: i for k, i in course.own_clips().items.items() if label_key(i.label) in names}
-    made = _changed(course.path)
-    older = {key: item for key, item in own.items() if _changed(item.path) <= made}
-    if {item.label for item in older.values()} == {item.label for item in own.values()}:
-        own = older
-    return [Taught(key, names[label_key(item.label)]) for key, item in own.items()]
+    own = course.own_clips().items
+    known = {key: item for key, item in own.items() if label_key(item.label) in names}
+    older = {key: item for key, item in known.items() if _changed(item.path) <= version.made}
+    if {item.label for item in older.values()} == {item.label for item in known.values()}:
+        known = older
+    found = [Taught(key, names[label_key(item.label)]) for key, item in known.items()]
+    if trained := [each for each in book.versions if each.clips and each.made < version.made]:
+        given = _recorded(course, trained[-1].number)
+        found += [each for each in given if each.id not in own and each.label in names.values()]
+    return found
+
+
+def _recorded(course: Course, number: int) -> list[Taught]:
+    with file_errors(path := _record(course, number)):
+        return msgspec.json.decode(path.read_bytes(), type=list[Taught]) if path.exists() else []
 
 
 def _changed(path: Path) -> float:
@@ -84,6 +96,8 @@ def examples_of(course: Course, book: Book, *lists: list[Taught]) -> list[list[E
     own, wanted = course.own_clips().items, {each.id for some in lists for each in some}
     lessons = {each.id: each for each in book.lessons if each.id in wanted}
     groups, crop = occasions(list(lessons.values())), course.crop
+    files = {os.path.realpath(item.path): str(item.path) for item in own.values()}
+    groups |= {k: files[e.origin.source] for k, e in lessons.items() if e.origin.source in files}
     # What surrounds a false alarm is ordinary too, and such a model learns from longer stretches.
     ordinary = course.task.labeller_type.ordinary_class
 
@@ -98,6 +112,19 @@ def examples_of(course: Course, book: Book, *lists: list[Taught]) -> list[list[E
         return Example(taught.id, item._replace(start=start, end=end), True)
 
     return [[example(t) for t in some if t.id in own or t.id in lessons] for some in lists]
+
+
+def write_table(course: Course, examples: list[Example]) -> None:
+    """Write what training was given as `training.csv`, which `train` and `evaluate` can read."""
+    table = csv.writer(text := io.StringIO())
+    table.writerow(["path", "label", "start", "end", "crop", "group", "split"])
+    for _, item, is_lesson in examples:
+        path = item.path.relative_to(course.folder) if is_lesson else item.path
+        times = item.start, item.end if item.end < math.inf else ""
+        crop, split = " ".join(map(str, item.crop or ())), "test" if item.is_test else "train"
+        table.writerow([path, item.label, *times, crop, item.group, split])
+    with replacing(course.folder / "training.csv") as file:
+        file.write(text.getvalue().encode(errors="replace"))
 
 
 def lack(course: Course, book: Book) -> str | None:

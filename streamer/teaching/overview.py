@@ -1,7 +1,10 @@
 """A course as its page shows it."""
 
+import itertools
 import math
 import os
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from streamer.labels import label_key
@@ -29,9 +32,18 @@ def summary(teaching: Teaching, course: Course) -> dict[str, Any]:
         "uses": [{"camera": use.camera, "zone": use.zone} for use in uses if use.camera],
         "version": current and current.number,
         "accuracy": report and report.accuracy,
+        "tested": report and report.items,
         "covers": report and report.covers,
+        "pictures": _examples(course.entries(book)),
         "undecided": any(each.held_back for each in book.versions),
     }
+
+
+def _examples(entries: list[Entry]) -> list[str]:
+    """Choose a few clips to stand for a model, from as many classes as there are."""
+    ranks: defaultdict[str | None, Iterator[int]] = defaultdict(itertools.count)
+    kept = (each for each in entries if each.label and not each.is_removed)
+    return [each.id for each in sorted(kept, key=lambda each: next(ranks[each.label]))[:3]]
 
 
 def details(teaching: Teaching, course: Course) -> dict[str, Any]:

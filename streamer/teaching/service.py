@@ -160,6 +160,7 @@ class Teaching:
     def train(self, course: Course) -> None:
         """Start training. The result becomes a version, and is put to use unless it may be worse."""
         self._own.pop(course.path, None)
+        course = self.course(course.name)  # with its model as the file now is
         if lack := material.lack(course, course.book()):
             raise StreamerError(lack)
         if not self._busy.acquire(blocking=False):
@@ -173,7 +174,7 @@ class Teaching:
     def _attend(self, course: Course, trainer: Trainer) -> None:
         try:
             self._train(course, trainer)
-        except StreamerError as error:
+        except (StreamerError, OSError) as error:
             if not trainer.is_stopped:
                 log.error("%s was not trained: %s", course.name, error)
                 self.failures[course.name] = str(error)
@@ -186,17 +187,18 @@ class Teaching:
             old = versions.secure(course, book)
         now, before = material.taught_now(course, book), material.taught_before(course, book)
         examples, earlier = material.examples_of(course, book, now, before)
+        material.write_table(course, examples)
         with tempfile.TemporaryDirectory(prefix="streamer-") as scratch:
             source = versions.version_file(course, old.number) if old else None
             untrimmed, new = course.own_clips().untrimmed, Path(scratch, "new.model")
-            comparison, notes = trainer.run(
+            outcome = trainer.run(
                 Order(course.task.name, source, untrimmed, examples, earlier, self._resources, new)
             )
-            objection = comparison and comparison.objection
+            objection = outcome.comparison and outcome.comparison.objection
             with editing_book(course.folder) as book:
                 if versions.secure(course, book) != old:
                     objection = "The model in use was changed while this one was being trained."
-                facts = {"comparison": comparison, "against": old and old.number, "notes": notes}
+                facts = outcome._asdict() | {"against": old and old.number}
                 clips = len({each.id for each in now})
                 version = versions.store(course, book, new, clips=clips, **facts)
                 material.record_taught(course, version.number, now)

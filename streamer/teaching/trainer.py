@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamer.errors import StreamerError
+from streamer.events.writers import printable
 from streamer.jobs.job import Resources, open_job
 from streamer.jobs.progress import Progress
 from streamer.processes import become_child, retitle
@@ -40,6 +41,7 @@ class Step(NamedTuple):
 
 class Outcome(NamedTuple):
     comparison: Comparison | None
+    skipped: list[str]
     notes: list[str]
 
 
@@ -88,6 +90,10 @@ class _Telling(Progress):
     def __init__(self, pipe: Connection) -> None:
         super().__init__()
         self._pipe = pipe
+        self.skipped: list[str] = []
+
+    def fault(self, *messages: str) -> None:
+        self.skipped += map(printable, messages)
 
     @contextmanager
     def stage(
@@ -111,7 +117,7 @@ class _Notes(logging.Handler):
         self.lines: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.lines.append(record.getMessage().encode(errors="replace").decode())
+        self.lines.append(printable(record.getMessage()))
 
 
 def _train(order: Order, pipe: Connection) -> None:
@@ -121,13 +127,14 @@ def _train(order: Order, pipe: Connection) -> None:
     from streamer.training.retraining import retrain
 
     logging.getLogger("streamer").addHandler(notes := _Notes())
+    progress = _Telling(pipe)
     try:
         old = Model.load(order.old) if order.old else None
         task = task_for(order.task, old, order.untrimmed)
-        with open_job(order.resources, task.has_network, _Telling(pipe)) as job:
+        with open_job(order.resources, task.has_network, progress) as job:
             model, comparison = retrain(task, order.now, old, order.before, job)
         model.save(order.destination)
         advice = model.held_out.advice if model.held_out else []
-        pipe.send(Outcome(comparison, list(dict.fromkeys(notes.lines + advice))))
+        pipe.send(Outcome(comparison, list(dict.fromkeys(progress.skipped)), notes.lines + advice))
     except StreamerError as error:
-        pipe.send(StreamerError(" ".join([f"{error}.", *notes.lines[:3]])))
+        pipe.send(StreamerError("; ".join([printable(str(error)), *progress.skipped[:3]])))

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import msgspec
@@ -39,8 +39,11 @@ class Tally(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, answers: Sequence[Answers]) -> Self:
-        old, new = (sum(each.label == each[side] for each in answers) for side in (2, 3))
-        return cls(len(answers), old, new)
+        old = sum(each.old == each.label for each in answers)
+        return cls(len(answers), old, sum(each.new == each.label for each in answers))
+
+    def __str__(self) -> str:
+        return f"{self.new} of {self.tested} held-out clips are right, against {self.old} before"
 
 
 class Comparison(msgspec.Struct, frozen=True):
@@ -48,8 +51,8 @@ class Comparison(msgspec.Struct, frozen=True):
     """The user's own clips."""
     lessons: Tally
     per_class: dict[str, Tally]
-    changed: list[Answers]
-    """The clips that only one of the two got right."""
+    mistakes: list[Answers]
+    """The clips that either of the two got wrong."""
     doubt: str | None = None
     """Why these figures could miss a loss."""
 
@@ -62,7 +65,7 @@ class Comparison(msgspec.Struct, frozen=True):
                 label: Tally.of([each for each in answers if each.label == label])
                 for label in sorted({each.label for each in answers})
             },
-            [each for each in answers if (each.old == each.label) != (each.new == each.label)],
+            [each for each in answers if not each.old == each.new == each.label],
             doubt,
         )
 
@@ -70,31 +73,32 @@ class Comparison(msgspec.Struct, frozen=True):
     def objection(self) -> str | None:
         """Say why the new model is not to replace the old one unasked, or give None if it may.
 
-        Lessons are mostly the old model's mistakes, and wrong lessons agree with each other. So
-        gains on them do not excuse a real loss on the user's own clips, or on any class.
+        Lessons are mostly the old model's mistakes, and wrong lessons agree with each other. So a
+        loss on the user's own clips is excused only if it could be chance and the gain could not.
         """
         if not (tested := self.clips.tested + self.lessons.tested):
             return "No clip could be held out, so nothing shows that it is better."
-        old, new = self.clips.old + self.lessons.old, self.clips.new + self.lessons.new
-        if new < old:
-            return f"It is worse: {new} of {tested} held-out clips are right, against {old} before."
-        if _is_real_loss([each for each in self.changed if not each.is_lesson]):
-            return (
-                f"It is worse on your own clips: {self.clips.new} of {self.clips.tested} are right, "
-                f"against {self.clips.old} before."
-            )
+        total = Tally(tested, self.clips.old + self.lessons.old, self.clips.new + self.lessons.new)
+        if total.new < total.old:
+            return f"It is worse: {total}."
+        mended, broken = _changes(self.mistakes)
+        own = _changes(each for each in self.mistakes if not each.is_lesson)
+        if self.clips.new < self.clips.old and (_is_rare(*own) or not _is_rare(broken, mended)):
+            return f"It is worse on your own clips: {self.clips}."
         for label, tally in self.per_class.items():
             is_halved = 2 * tally.new <= tally.old and tally.old - tally.new > 1
-            if is_halved or _is_real_loss([each for each in self.changed if each.label == label]):
-                return (
-                    f"It is worse at {label}: {tally.new} of {tally.tested} clips are right, "
-                    f"against {tally.old} before."
-                )
+            if is_halved or _is_rare(*_changes(m for m in self.mistakes if m.label == label)):
+                return f"It is worse at {label}: {tally}."
         return self.doubt
 
 
-def _is_real_loss(changed: list[Answers]) -> bool:
-    """A one-sided sign test: would tossing a coin for each changed clip seldom mend so few?"""
-    mended = Counter(each.new == each.label for each in changed)[True]
-    ways = sum(math.comb(len(changed), count) for count in range(mended + 1))
-    return bool(ways / 2 ** len(changed) < _CHANCE)
+def _changes(mistakes: Iterable[Answers]) -> tuple[int, int]:
+    """Count the clips that the new model mended, and those that it broke."""
+    counts = Counter((each.old == each.label, each.new == each.label) for each in mistakes)
+    return counts[False, True], counts[True, False]
+
+
+def _is_rare(heads: int, tails: int) -> bool:
+    """A one-sided sign test: would a fair coin seldom give so few heads?"""
+    ways = sum(math.comb(heads + tails, count) for count in range(heads + 1))
+    return bool(ways / 2 ** (heads + tails) < _CHANCE)

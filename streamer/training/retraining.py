@@ -5,6 +5,7 @@ fitted in each fold from what the old model was given, less that fold. Clips tha
 never seen are put to the old model itself.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -24,8 +25,7 @@ from streamer.tasks.task import Study, Task
 from streamer.training.comparison import Answers, Comparison, Example
 from streamer.training.fitting import fit_each, pooled
 from streamer.training.scope import Scope
-
-_Place = tuple[str, float, float]
+from streamer.video.hops import Crop
 
 
 class Retrained(NamedTuple):
@@ -51,8 +51,8 @@ def retrain(
         taught = [number for number in current if not study.items[number].is_test]
         _require_classes(study, taught, [each.item for each in now], task.least_classes)
         splits = _splits(study, current, task.least_classes, tests_own)
-        stand_ins = _stand_ins(study, splits, earlier, task.least_classes) if old else []
-
+        seen = _perhaps_seen(study, earlier)
+        stand_ins = _stand_ins(study, splits, earlier, seen, task.least_classes)
         lessons = {number for number, each in (earlier | current).items() if each.is_lesson}
 
         def use(labeller: Labeller, split: Split) -> Any:
@@ -67,16 +67,18 @@ def retrain(
             covers=scope.covers(study.items, splits),
             advice=scope.advice([study.items[number] for number in current]),
         )
-        if tests_own:
-            model.thresholds = learn_thresholds(verdicts, labeller.recipe.hop)
+        model.thresholds = learn_thresholds(verdicts, labeller.recipe.hop)
+    if labeller.ordinary_class:  # levels keep their meaning, and false alarms are no fair sample
+        model.thresholds = old.thresholds if old else {}
     if not old:
         return Retrained(model, None)
     tested = [number for split in splits for number in split.test]
-    unseen = [study.items[n] for n in tested if not _may_have_seen(study, earlier, n)]
+    unseen = [study.items[number] for number in tested if number not in seen]
     olds = pooled(folds[len(splits) :]) + (task.test(old.labeller, unseen, job) if unseen else [])
-    examples = {_place(study.items[number]): current[number] for number in tested}
+    examples = [current[number]._replace(item=study.items[number]) for number in tested]
+    answers = _answers(examples, olds, verdicts, _renamed(before, now))
     doubt = _doubt(old, [each.item for each in earlier.values()], verdicts, tests_own)
-    return Retrained(model, Comparison.of(_answers(examples, olds, verdicts), doubt))
+    return Retrained(model, Comparison.of(answers, doubt))
 
 
 def _arranged(
@@ -90,7 +92,13 @@ def _arranged(
     if items and len(folds) > 1 and tests_own:
         numbers = spread_over_folds(items, len(folds))
         items = [item._replace(fold=folds[n]) for item, n in zip(items, numbers, strict=True)]
-    items = task.examples(scope.grouped([each.item for each in own]) + items)
+    clips = scope.grouped([each.item for each in own])
+    # A lesson that was cut from one of the user's clips has that file for its group, and goes with it.
+    files = {str(clip.path): clip for clip in clips}
+    for place, item in enumerate(items):
+        if clip := files.get(item.group):
+            items[place] = item._replace(group=clip.group, fold=clip.fold, is_test=clip.is_test)
+    items = task.examples(clips + items)
     return dict(zip(own + lessons, items, strict=True))
 
 
@@ -124,43 +132,55 @@ def _can_learn(study: Study[Any], numbers: Sequence[int], least: int) -> bool:
     return len({study.items[number].label for number in numbers} - {UNKNOWN}) >= least
 
 
-def _may_have_seen(study: Study[Any], earlier: dict[int, Example], number: int) -> bool:
-    item = study.items[number]
-    return not item.is_test and any(study.items[each].group == item.group for each in earlier)
+def _perhaps_seen(study: Study[Any], earlier: dict[int, Example]) -> set[int]:
+    groups = {study.items[number].group for number in earlier}
+    return {n for n, item in enumerate(study.items) if item.group in groups and not item.is_test}
 
 
 def _stand_ins(
-    study: Study[Any], splits: list[Split], earlier: dict[int, Example], least: int
+    study: Study[Any], splits: list[Split], earlier: dict[int, Example], seen: set[int], least: int
 ) -> list[Split]:
     found = []
     for train, test in splits:
         kept, held = set(train), {study.items[number].group for number in test}
-        known = [n for n in earlier if n in kept or study.items[n].group not in held]
-        known = [number for number in known if not study.items[number].is_test]
-        seen = [number for number in test if _may_have_seen(study, earlier, number)]
-        if seen and _can_learn(study, known, least):
-            found.append(Split(sorted(known), seen))
+        known = [
+            n for n in sorted(seen & {*earlier}) if n in kept or study.items[n].group not in held
+        ]
+        if not seen.isdisjoint(test) and _can_learn(study, known, least):
+            found.append(Split(known, [number for number in test if number in seen]))
     return found
 
 
-def _only_crop(study: Study[Any], taught: list[int]) -> Any:
+def _only_crop(study: Study[Any], taught: list[int]) -> Crop | None:
     crops = {study.items[number].crop for number in taught}
     return crops.pop() if len(crops) == 1 else None
 
 
-def _place(item: Item) -> _Place:
-    return str(item.path), item.start, item.end
+def _renamed(before: list[Example], now: list[Example]) -> dict[str, str]:
+    """Find the classes that are gone, and whose clips all have one other name now."""
+    labels, became = {each.id: each.item.label for each in now}, defaultdict(set)
+    for each in before:
+        if each.id in labels:
+            became[each.item.label].add(labels[each.id])
+    kept = set(labels.values())
+    return {old: new.pop() for old, new in became.items() if len(new) == 1 and old not in kept}
 
 
 def _answers(
-    examples: dict[_Place, Example], olds: list[Verdict], news: list[Verdict]
+    examples: list[Example], olds: list[Verdict], news: list[Verdict], renamed: dict[str, str]
 ) -> list[Answers]:
-    said = {verdict.place: verdict for verdict in olds}
-    pairs = ((examples[new.place], said[new.place], new) for new in news if new.place in said)
-    return [
-        Answers(each.id, new.label, _answer(old, each), _answer(new, each), each.is_lesson)
-        for each, old, new in pairs
-    ]
+    """Pair the verdicts on each example. One that could not be read has none, and is left out."""
+    waiting: defaultdict[object, tuple[list[Verdict], ...]] = defaultdict(lambda: ([], []))
+    for side, verdicts in enumerate([olds, news]):
+        for verdict in verdicts:
+            waiting[verdict.place, verdict.label][side].append(verdict)
+    found = []
+    for each in examples:
+        item = each.item
+        if all(both := waiting[(str(item.path), item.start, item.end), item.label]):
+            old, new = (_answer(verdicts.pop(0), each) for verdicts in both)
+            found.append(Answers(each.id, item.label, renamed.get(old, old), new, each.is_lesson))
+    return found
 
 
 def _answer(verdict: Verdict, example: Example) -> str:

@@ -7,7 +7,7 @@ import { askName, drawing } from "./common.js";
 const ENOUGH = 2;
 
 function meaning({ ordinary, classes }) {
-  if (ordinary) return `This kind learns only what is ${ordinary}. A wrong alert becomes ordinary footage. A right one teaches it nothing, but tests each new version.`;
+  if (ordinary) return `This kind learns only what is ${ordinary}. A wrong alert is allowed from then on, at that place in the picture. A right one teaches it nothing, but tests each new version.`;
   if (classes.includes("background")) return "A wrong alert becomes a lesson of background, and a right one a lesson of its own class.";
   if (classes.length === 2) return "A wrong alert becomes a lesson of the other class, and a right one a lesson of its own.";
   return classes.length > 2 && "A right alert becomes a lesson of its class. A wrong one needs you to say what it was.";

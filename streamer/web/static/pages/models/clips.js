@@ -57,7 +57,7 @@ export default function (page) {
     const element = h("div.models-tile", { dataset: { id } }, h("button", { onclick: () => (selected.size ? toggle(id) : open()) }, picture(page, id), caption), h("label", box));
     const draw = drawing(caption, (clip) => {
       const [place, time] = provenance(clip);
-      return [h("span.row", labelOf(clip), clip.test && h("span.badge", "test"), clip.seconds && h("small.muted", length(clip.seconds))), h("small", { title: place }, place), h("small.muted", clip.was ? `filed under ${clip.was}` : time || (clip.origin ? "lesson" : "your clip"))];
+      return [h("span.row", labelOf(clip), clip.test && h("span.badge", "test"), clip.seconds && h("small.models-length", length(clip.seconds))), h("small", { title: place }, place), h("small.muted", clip.was ? `filed under ${clip.was}` : time || (clip.origin ? "lesson" : "your clip"))];
     });
     return { element, box, draw };
   }

@@ -5,7 +5,8 @@ import { count, percent } from "../../lib/format.js";
 import { kbd, keys } from "../../lib/keys.js";
 import { chip, know } from "../../lib/labels.js";
 import { go, href } from "../../lib/router.js";
-import { askName, drawing, places } from "./common.js";
+import { about, askName, drawing, places } from "./common.js";
+import { picture } from "./viewer.js";
 
 const MOST_CHIPS = 8;
 
@@ -31,8 +32,9 @@ function card(model, training) {
   return h(
     "a.card.stack.models-card",
     { href: href("models", [name]), dataset: { key: name } },
-    h("div", h("h2", name), h("p.muted", [model.task, state, places(model.uses)].filter(Boolean).join(" · "))),
-    model.accuracy != null && h("p", h("b.models-figure", percent(model.accuracy)), h("span.muted", ` right when held out${model.covers ? `, ${model.covers}` : ""}`)),
+    h("div.models-strip", model.pictures.length ? model.pictures.map((id) => picture({ api: about(name) }, id)) : icon("models")),
+    h("div", h("h2", name), h("p.muted", [`${model.task} model`, state, places(model.uses)].filter(Boolean).join(" · "))),
+    model.accuracy != null && h("p", h("b.models-figure", percent(model.accuracy)), h("span.muted", ` of ${count(model.tested, "held-out clip")} right${model.covers ? `, ${model.covers}` : ""}`)),
     h("div.row", classes.slice(0, MOST_CHIPS).map((label, n) => chip(label, counts[n] || "")), classes.length > MOST_CHIPS && h("small.muted", `and ${classes.length - MOST_CHIPS} more`)),
     badges.some(Boolean) && h("div.row", badges),
   );

@@ -12,7 +12,7 @@ import { about, drawing, places } from "./common.js";
 import trainingPanel from "./training.js";
 import versionsPanel from "./versions.js";
 
-const WHILE_TRAINING = 500, AT_REST = 3000;
+const WHILE_TRAINING = 1000, AT_REST = 3500;
 
 export default async function (root, { path: [name], query, signal, site }) {
   const api = about(name, signal), undoing = [];

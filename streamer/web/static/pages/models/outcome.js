@@ -4,7 +4,7 @@ import { count, percent } from "../../lib/format.js";
 import { chip } from "../../lib/labels.js";
 import { picture, viewClips } from "./viewer.js";
 
-const MOST_PICTURES = 12;
+const MOST_PICTURES = 4;
 
 function row(title, { tested, old, new: now }) {
   const cell = (right, kind) => h("td", h("div.models-meter", h("span", percent(right / tested)), h("i", { class: kind, style: { "--share": right / tested } })));
@@ -17,10 +17,10 @@ function row(title, { tested, old, new: now }) {
 
 function table({ clips, lessons, per_class }, old, now) {
   const all = Object.fromEntries(Object.keys(clips).map((key) => [key, clips[key] + lessons[key]]));
-  if (!all.tested) return null;
+  const heading = (age, number) => [age, h("span.wide-only", ` (version ${number})`)];
   return h(
     "table.models-comparison",
-    h("thead", h("tr", ["Held out from both", "Clips", `Version ${old}`, `Version ${now}`, "Change"].map((title) => h("th", { scope: "col" }, title)))),
+    h("thead", h("tr", ["Held out from both", "Clips", heading("Old", old), heading("New", now), ""].map((title) => h("th", { scope: "col" }, title)))),
     h("tbody", row("All", all), clips.tested > 0 && lessons.tested > 0 && [row("Your own clips", clips), row("Lessons", lessons)]),
     h("tbody", Object.entries(per_class).map(([label, tally]) => row(chip(label), tally))),
   );
@@ -28,23 +28,25 @@ function table({ clips, lessons, per_class }, old, now) {
 
 function changes(page, title, answers, words) {
   if (!answers.length) return null;
-  const open = async (n) => viewClips(page, answers.map(([id]) => id), n);
-  const tiles = answers.slice(0, MOST_PICTURES).map((answer, n) => h("button.models-change", { onclick: () => open(n) }, picture(page, answer[0]), h("small", h("b", answer[1]), words(answer))));
+  const open = (n) => viewClips(page, answers.map(([id]) => id), n);
+  const tiles = answers.slice(0, MOST_PICTURES).map((answer, n) => h("button.models-change", { onclick: () => open(n) }, picture(page, answer[0]), h("b", answer[1]), h("span.muted", words(answer))));
   const more = answers.length > MOST_PICTURES && h("button.quiet", { onclick: () => open(MOST_PICTURES) }, `${answers.length - MOST_PICTURES} more`);
-  return h("div.stack", h("h3", `${title}: ${count(answers.length, "clip")}`), h("div.models-changes", tiles, more));
+  return h("div.stack", h("h3", title, " ", h("span.badge", answers.length)), h("div.models-changes", tiles, more));
 }
 
-export function outcome(page, { number, against, comparison, accuracy, covers, clips, notes = [] }) {
-  const changed = comparison?.changed ?? [];
+export function outcome(page, { number, against, comparison, accuracy, covers, clips, skipped = [], notes = [] }) {
+  const mistakes = comparison?.mistakes ?? [];
   const figure = accuracy == null ? "No clips could be held out to measure it." : [h("b", percent(accuracy)), ` of held-out clips were right${covers ? `, ${covers}` : ""}.`];
   return h(
     "div.models-outcome",
     comparison?.clips.tested + comparison?.lessons.tested > 0 ? table(comparison, against, number) : h("p", clips ? `It learned from ${count(clips, "clip")}. ` : "It was trained elsewhere. ", figure),
-    changed.length > 0 && h(
-      "div.stack",
-      changes(page, "Now wrong", changed.filter(([, label, old]) => old === label), ([, , , now]) => `, taken for ${now}`),
-      changes(page, "Now right", changed.filter(([, label, old]) => old !== label), ([, , old]) => `, was ${old}`),
+    mistakes.length > 0 && h(
+      "div.models-groups",
+      changes(page, "Now wrong", mistakes.filter(([, label, old]) => old === label), ([, , , now]) => `taken for ${now}`),
+      changes(page, "Now right", mistakes.filter(([, label, , now]) => now === label), ([, , old]) => `was ${old}`),
+      changes(page, "Wrong in both; is the label right?", mistakes.filter(([, label, old, now]) => old !== label && now !== label), ([, , , now]) => `taken for ${now}`),
     ),
+    skipped.length > 0 && h("div.notice.warn.models-notes", h("b", "Some footage could not be read, and was left out"), h("ul", skipped.map((note) => h("li", note)))),
     notes.length > 0 && h("ul.models-notes.muted", notes.map((note) => h("li", note))),
   );
 }

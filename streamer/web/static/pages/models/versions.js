@@ -1,16 +1,23 @@
 // Every version of a model. Any of them is put to use with one click.
 import { dialog } from "../../lib/dialog.js";
 import { h } from "../../lib/dom.js";
-import { count, day, minute, percent } from "../../lib/format.js";
+import { count, day, minute } from "../../lib/format.js";
 import { chip } from "../../lib/labels.js";
 import { drawing } from "./common.js";
 import { outcome } from "./outcome.js";
 
+/** Accuracies of different clips cannot be compared, so the list gives only the change on the same ones. */
+function standing({ comparison, against }) {
+  if (!comparison?.clips.tested && !comparison?.lessons.tested) return null;
+  const { clips, lessons } = comparison, gain = clips.new + lessons.new - clips.old - lessons.old;
+  return gain ? `${Math.abs(gain)} ${gain > 0 ? "more" : "fewer"} right than version ${against}` : `as good as version ${against}`;
+}
+
 export default function (page) {
   function entry(version, current) {
-    const { number, made, clips, accuracy } = version;
+    const { number, made, clips } = version;
     const show = () => dialog({ title: `Version ${number}`, wide: Boolean(version.comparison), body: h("div.stack", h("div.row", version.classes.map((label) => chip(label))), outcome(page, version)) });
-    const facts = [clips ? count(clips, "clip") : "trained elsewhere", accuracy != null && `${percent(accuracy)} held out`];
+    const facts = [clips ? count(clips, "clip") : "trained elsewhere", standing(version)];
     return h(
       "li",
       h("button.quiet.grow", { onclick: show, dataset: { key: `show ${number}` } }, h("span", h("b", `Version ${number}`), h("small", `${day(made)}, ${minute(made)}`)), h("small", facts.filter(Boolean).join(" · "))),

@@ -21,7 +21,7 @@ export function provenance({ origin, file, start }) {
   return [origin.zone ? `${origin.source} (${origin.zone})` : origin.source, moment(origin.time)];
 }
 
-export const labelOf = ({ label, said }) => (label ? chip(label) : h("span.badge.warn", said ? `Not ${said}: what is it?` : "Needs a label"));
+export const labelOf = ({ label }) => (label ? chip(label) : h("span.badge.warn", "Needs a label"));
 
 const each = (ids, value) => Object.fromEntries(ids.map((id) => [id, value]));
 
@@ -59,14 +59,19 @@ export function viewClips(page, ids, index) {
   const draw = drawing(about, (clip, classes, index) => {
     const facts = [...provenance(clip), clip.seconds && length(clip.seconds), clip.said && `the model said ${clip.said}`, clip.was && `filed under ${clip.was}`, clip.test && "kept for testing"];
     const button = (key, properties, ...inside) => h("button", { ...properties, dataset: { key } }, ...inside);
+    const steps = h(
+      "div.row.models-steps",
+      button("back", { ariaLabel: "Previous clip", disabled: !index, onclick: () => step(-1) }, icon("left")),
+      h("small.muted", `${index + 1} of ${ids.length}`),
+      button("on", { ariaLabel: "Next clip", disabled: index + 1 === ids.length, onclick: () => step(1) }, icon("right")),
+    );
     return [
-      h("div.row", labelOf(clip), clip.removed && h("span.badge.bad", "Removed"), h("span.muted.grow", facts.filter(Boolean).join(" · "))),
+      h("div.row", labelOf(clip), clip.removed && h("span.badge.bad", "Removed"), h("span.muted.grow.models-facts", facts.filter(Boolean).join(" · ")), steps),
       h(
         "div.row.picker",
         classes.slice(0, 9).map((label, n) => button(`as ${label}`, { class: "choice", ariaPressed: label === clip.label, onclick: () => choose(label) }, kbd(`${n + 1}`), chip(label))),
         !page.model.ordinary && button("other", { onclick: () => choose() }, "Other…", kbd("c")),
         button("remove", { class: clip.removed ? "" : "danger", onclick: toggleRemoved }, icon(clip.removed ? "undo" : "trash"), clip.removed ? "Restore" : "Remove", kbd("d")),
-        h("div.row.models-steps", button("back", { ariaLabel: "Previous clip", disabled: !index, onclick: () => step(-1) }, icon("left")), h("small.muted", `${index + 1} of ${ids.length}`), button("on", { ariaLabel: "Next clip", disabled: index + 1 === ids.length, onclick: () => step(1) }, icon("right"))),
       ),
     ];
   });
