@@ -30,25 +30,25 @@ class CsvFormat:
     def __init__(self, classes: Iterable[str], extra: Iterable[str] = ()) -> None:
         self._classes, self._extra = list(dict.fromkeys(classes)), list(dict.fromkeys(extra))
         scores = (f"scores.{name}" for name in self._classes)
-        self.header = self._row([*self._FIELDS, *scores, *self._extra])
+        self.header = csv_row([*self._FIELDS, *scores, *self._extra])
 
     def __call__(self, event: Event) -> bytes:
         values = event.to_dict()
         values["box"] = " ".join(map(str, values.get("box", ())))
         scores = map(values.get("scores", {}).get, self._classes)
-        return self._row([*map(values.get, self._FIELDS), *scores, *map(values.get, self._extra)])
+        return csv_row([*map(values.get, self._FIELDS), *scores, *map(values.get, self._extra)])
 
-    @staticmethod
-    def _row(cells: Iterable[object]) -> bytes:
-        line = io.StringIO()
-        # A spreadsheet would run a file or class name that looks like a formula.
-        csv.writer(line).writerow(
-            f"'{cell}"
-            if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
-            else cell
-            for cell in cells
-        )
-        return line.getvalue().encode()
+
+def csv_row(cells: Iterable[object]) -> bytes:
+    line = io.StringIO()
+    # A spreadsheet would run a file or class name that looks like a formula.
+    csv.writer(line).writerow(
+        f"'{cell}"
+        if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+        else cell
+        for cell in cells
+    )
+    return line.getvalue().encode()
 
 
 def clock(seconds: float | None) -> str:

@@ -54,6 +54,8 @@ class Book(msgspec.Struct):
     lessons: list[Lesson] = []
     corrections: dict[str, Correction] = {}
     versions: list[Version] = []
+    chosen: int | None = None
+    """The version that was last put to use, which tells apart versions that are equal."""
 
 
 class _Heading(msgspec.Struct):

@@ -1,7 +1,5 @@
 """What a course gives training to learn from, and what an earlier version was given."""
 
-import csv
-import io
 import math
 import os
 from pathlib import Path
@@ -9,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from streamer.events.writers import csv_row
 from streamer.labels import UNKNOWN, label_key
 from streamer.teaching.book import Book
 from streamer.teaching.course import Course
@@ -116,15 +115,15 @@ def examples_of(course: Course, book: Book, *lists: list[Taught]) -> list[list[E
 
 def write_table(course: Course, examples: list[Example]) -> None:
     """Write what training was given as `training.csv`, which `train` and `evaluate` can read."""
-    table = csv.writer(text := io.StringIO())
-    table.writerow(["path", "label", "start", "end", "crop", "group", "split"])
+    rows = [csv_row(["path", "label", "start", "end", "crop", "group", "split"])]
     for _, item, is_lesson in examples:
         path = item.path.relative_to(course.folder) if is_lesson else item.path
         times = item.start, item.end if item.end < math.inf else ""
         crop, split = " ".join(map(str, item.crop or ())), "test" if item.is_test else "train"
-        table.writerow([path, item.label, *times, crop, item.group, split])
+        name, group = (each.encode(errors="replace").decode() for each in (str(path), item.group))
+        rows.append(csv_row([name, item.label, *times, crop, group, split]))
     with replacing(course.folder / "training.csv") as file:
-        file.write(text.getvalue().encode(errors="replace"))
+        file.writelines(rows)
 
 
 def lack(course: Course, book: Book) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamer.errors import StreamerError
+from streamer.errors import NewerError, StreamerError
 from streamer.tasks.model import Model
 from streamer.teaching.book import Book, Version, editing_book
 from streamer.teaching.course import Course
@@ -24,11 +24,13 @@ def version_file(course: Course, number: int) -> Path:
 
 
 def in_use(course: Course, book: Book) -> Version | None:
-    """Find the version that the model's file now is. Equal files count as the later one."""
-    found = course.model and course.model.fingerprint
-    return next(
-        (each for each in reversed(listed(course, book)) if each.fingerprint == found), None
-    )
+    """Find the version that the model's file now is."""
+    return _matching(listed(course, book), book, course.model) if course.model else None
+
+
+def _matching(versions: list[Version], book: Book, model: Model) -> Version | None:
+    same = (each for each in versions if each.fingerprint == model.fingerprint)
+    return max(same, key=lambda each: (each.number == book.chosen, each.number), default=None)
 
 
 def describe(model: Model, number: int, made: float, **more: Any) -> Version:
@@ -83,16 +85,16 @@ def secure(course: Course, book: Book) -> Version | None:
         return None
     for path in _dated_copies(course, book):
         store(course, book, path)
-    found = Model.load(course.path).fingerprint
-    same = [each for each in book.versions if each.fingerprint == found]
-    return same[-1] if same else store(course, book, course.path)
+    found = _matching(book.versions, book, Model.load(course.path))
+    book.chosen = (found := found or store(course, book, course.path)).number
+    return found
 
 
 def put_to_use(course: Course, number: int, reload: Callable[[], None] | None) -> None:
     """Make a version the model's file. If the cameras then cannot load it, the old file returns."""
     assert course.path
     with editing_book(course.folder) as book:
-        old = secure(course, book)
+        old = secure(course, book) if _opens(course.path) else None
     if number not in {each.number for each in book.versions}:
         raise StreamerError(f"{course.name} has no version {number}")
     Model.load(source := version_file(course, number))  # a damaged file must replace nothing
@@ -106,7 +108,19 @@ def put_to_use(course: Course, number: int, reload: Callable[[], None] | None) -
         raise StreamerError(
             f"The cameras could not load it, and still run the model that they had: {error}"
         ) from None
+    with editing_book(course.folder) as book:
+        book.chosen = number
     hold_back(course, None)
+
+
+def _opens(path: Path) -> bool:
+    """A damaged file is not worth keeping, and must not bar the way back. A newer one is."""
+    try:
+        return bool(Model.load(path))
+    except NewerError:
+        raise
+    except StreamerError:
+        return False
 
 
 def hold_back(course: Course, number: int | None, reason: str | None = None) -> None:

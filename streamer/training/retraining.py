@@ -5,6 +5,7 @@ fitted in each fold from what the old model was given, less that fold. Clips tha
 never seen are put to the old model itself.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
@@ -26,6 +27,8 @@ from streamer.training.comparison import Answers, Comparison, Example
 from streamer.training.fitting import fit_each, pooled
 from streamer.training.scope import Scope
 from streamer.video.hops import Crop
+
+log = logging.getLogger(__name__)
 
 
 class Retrained(NamedTuple):
@@ -60,6 +63,7 @@ def retrain(
             return study.judge(labeller, split.test) if split.test else labeller
 
         labeller, *folds = fit_each(study, [Split(taught, []), *splits, *stand_ins], use)
+        _check_learned(study, labeller, [number for number in taught if number in lessons])
     model = Model(labeller, crop=old.crop if old else _only_crop(study, taught))
     if verdicts := pooled(folds[: len(splits)]):
         model.held_out = replace(
@@ -151,6 +155,17 @@ def _stand_ins(
     return found
 
 
+def _check_learned(study: Study[Any], labeller: Labeller, lessons: list[int]) -> None:
+    """Say so if a lesson did not take, as when others contradict it."""
+    meant = [n for n in lessons if labeller.ordinary_class in {None, study.items[n].label}]
+    verdicts = study.judge(labeller, meant) if meant else []
+    if missed := sum(_answer(each, is_lesson=True) != each.label for each in verdicts):
+        message = (
+            "It still gets %d of its %d lessons wrong. Check their labels, or add more like them."
+        )
+        log.warning(message, missed, len(meant))
+
+
 def _only_crop(study: Study[Any], taught: list[int]) -> Crop | None:
     crops = {study.items[number].crop for number in taught}
     return crops.pop() if len(crops) == 1 else None
@@ -178,16 +193,16 @@ def _answers(
     for each in examples:
         item = each.item
         if all(both := waiting[(str(item.path), item.start, item.end), item.label]):
-            old, new = (_answer(verdicts.pop(0), each) for verdicts in both)
+            old, new = (_answer(verdicts.pop(0), each.is_lesson) for verdicts in both)
             found.append(Answers(each.id, item.label, renamed.get(old, old), new, each.is_lesson))
     return found
 
 
-def _answer(verdict: Verdict, example: Example) -> str:
+def _answer(verdict: Verdict, is_lesson: bool) -> str:
     """Say what a user would see. Their own clips are `unknown` only because their view is held out."""
     if verdict.levels is not None:
         return verdict.classes[int(verdict.levels.max(initial=0) > 1)]
-    return verdict.named if example.is_lesson or verdict.label == UNKNOWN else verdict.top
+    return verdict.named if is_lesson or verdict.label == UNKNOWN else verdict.top
 
 
 def _doubt(old: Model, earlier: list[Item], verdicts: list[Verdict], tests_own: bool) -> str | None:
