@@ -88,8 +88,8 @@ def test_neither_model_is_tested_on_a_group_that_it_has_seen(lessons, is_tuned):
     relabelled = OWN[0]._replace(item=OWN[0].item._replace(label="b"))
     model, comparison = compared([relabelled, *OWN[1:-1], *taught], OWN + earlier, is_tuned)
     assert comparison.mistakes == []
-    assert comparison.clips.tested == (0 if is_tuned else 7)
-    assert comparison.lessons.tested >= sum(label != "c" for label, *_ in lessons)
+    least = (0 if is_tuned else 7) + sum(label != "c" for label, *_ in lessons)
+    assert comparison.earlier.tested + comparison.added.tested >= least
     assert model.held_out is None or model.held_out.accuracy == 1
 
 
@@ -103,7 +103,7 @@ def test_a_model_whose_first_clips_are_missing_waits_for_a_choice():
     lessons = [example(100 + n, "ab"[n % 2], n, True) for n in range(4)]
     old = Parrot([each.item for each in OWN])
     _, comparison = retrain(Parroting(None, Options(), old), lessons, Model(old), [], Job())
-    assert comparison.lessons.tested == 4 and "may have forgotten" in comparison.objection
+    assert comparison.added.tested == 4 and "may have forgotten" in comparison.objection
 
 
 def test_a_renamed_class_does_not_count_against_the_old_model():
@@ -111,12 +111,12 @@ def test_a_renamed_class_does_not_count_against_the_old_model():
         each._replace(item=each.item._replace(label=each.item.label.upper() * 2)) for each in OWN
     ]
     task = Parroting(None, Options(), old := Parrot([each.item for each in OWN]))
-    assert retrain(task, renamed, Model(old), OWN, Job()).comparison.clips.old == len(OWN)
+    assert retrain(task, renamed, Model(old), OWN, Job()).comparison.earlier.old == len(OWN)
 
 
-def answers(mended=0, broken=0, same=10, is_lesson=False, label="a"):
+def answers(mended=0, broken=0, same=10, is_added=False, label="a"):
     pairs = [("x", label)] * mended + [(label, "x")] * broken + [(label, label)] * same
-    return [Answers("", label, old, new, is_lesson) for old, new in pairs]
+    return [Answers("", label, old, new, is_added) for old, new in pairs]
 
 
 @pytest.mark.parametrize(
@@ -124,11 +124,11 @@ def answers(mended=0, broken=0, same=10, is_lesson=False, label="a"):
     [
         (answers(), None),
         (answers(2, 1), None),
-        (answers(0, 1) + answers(8, is_lesson=True), None),
+        (answers(0, 1) + answers(8, is_added=True), None),
         ([], "No clip"),
         (answers(1, 2), "It is worse: 11 of 13"),
-        (answers(0, 1) + answers(2, is_lesson=True), "your own clips"),
-        (answers(0, 6) + answers(30, is_lesson=True), "your own clips"),
+        (answers(0, 1) + answers(2, is_added=True), "the earlier clips"),
+        (answers(0, 6) + answers(30, is_added=True), "the earlier clips"),
         (answers(9) + answers(0, 2, 1, label="fall"), "worse at fall: 1 of 3"),
     ],
 )
@@ -196,7 +196,7 @@ def test_one_lesson_leaves_the_index_in_force_and_a_failed_reload_is_told(
     first, new = course.book().versions
     count = len(running.classes)
     assert new.accuracy == pytest.approx((count - 1) / count)
-    assert (new.comparison.clips.tested, new.comparison.clips.new) == (count, count - 1)
+    assert (new.comparison.earlier.tested, new.comparison.earlier.new) == (count, count - 1)
     assert len(new.skipped) == 1 and "broken.mp4" in new.skipped[0]
     assert "no rule may name hail" in new.held_back
     assert Path(path).read_bytes() == model_file.read_bytes()
@@ -260,7 +260,7 @@ def test_stored_lessons_open_whole(tmp_path):
     assert [each.label for each in course.lessons()] == ["rain", "rain", "snow", "snow", None]
     assert course.lessons()[0].origin == Origin("gate", 1.8e9, "left", (0, 0, 0.5, 1), "a1")
     first, second = course.book().versions
-    assert (second.against, second.comparison.lessons.tested) == (first.number, 4)
+    assert (second.against, second.comparison.added.tested) == (first.number, 4)
     teaching.put_to_use(course, 2)
     shown = overview.details(teaching, teaching.course("gate"))
     assert (shown["version"], shown["fresh"], shown["removed"]) == (2, 0, 1)

@@ -27,7 +27,8 @@ class Answers(NamedTuple):
     label: str
     old: str
     new: str
-    is_lesson: bool
+    is_added: bool
+    """Whether the clip, or its label, came after the old model."""
 
 
 class Tally(msgspec.Struct, frozen=True):
@@ -47,9 +48,8 @@ class Tally(msgspec.Struct, frozen=True):
 
 
 class Comparison(msgspec.Struct, frozen=True):
-    clips: Tally
-    """The user's own clips."""
-    lessons: Tally
+    earlier: Tally
+    added: Tally
     per_class: dict[str, Tally]
     mistakes: list[Answers]
     """The clips that either of the two got wrong."""
@@ -59,8 +59,8 @@ class Comparison(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, answers: list[Answers], doubt: str | None) -> Self:
         return cls(
-            Tally.of([each for each in answers if not each.is_lesson]),
-            Tally.of([each for each in answers if each.is_lesson]),
+            Tally.of([each for each in answers if not each.is_added]),
+            Tally.of([each for each in answers if each.is_added]),
             {
                 label: Tally.of([each for each in answers if each.label == label])
                 for label in sorted({each.label for each in answers})
@@ -73,18 +73,20 @@ class Comparison(msgspec.Struct, frozen=True):
     def objection(self) -> str | None:
         """Say why the new model is not to replace the old one unasked, or give None if it may.
 
-        Lessons are mostly the old model's mistakes, and wrong lessons agree with each other. So a
-        loss on the user's own clips is excused only if it could be chance and the gain could not.
+        Added clips are mostly the old model's mistakes, and wrong labels agree with each other.
+        So a loss on the earlier clips is excused only if it could be chance and the gain could not.
         """
-        if not (tested := self.clips.tested + self.lessons.tested):
+        if not (tested := self.earlier.tested + self.added.tested):
             return "No clip could be held out, so nothing shows that it is better."
-        total = Tally(tested, self.clips.old + self.lessons.old, self.clips.new + self.lessons.new)
+        total = Tally(tested, self.earlier.old + self.added.old, self.earlier.new + self.added.new)
         if total.new < total.old:
             return f"It is worse: {total}."
         mended, broken = _changes(self.mistakes)
-        own = _changes(each for each in self.mistakes if not each.is_lesson)
-        if self.clips.new < self.clips.old and (_is_rare(*own) or not _is_rare(broken, mended)):
-            return f"It is worse on your own clips: {self.clips}."
+        kept = _changes(each for each in self.mistakes if not each.is_added)
+        if self.earlier.new < self.earlier.old and (
+            _is_rare(*kept) or not _is_rare(broken, mended)
+        ):
+            return f"It is worse on the earlier clips: {self.earlier}."
         for label, tally in self.per_class.items():
             is_halved = 2 * tally.new <= tally.old and tally.old - tally.new > 1
             if is_halved or _is_rare(*_changes(m for m in self.mistakes if m.label == label)):

@@ -80,7 +80,7 @@ def retrain(
     unseen = [study.items[number] for number in tested if number not in seen]
     olds = pooled(folds[len(splits) :]) + (task.test(old.labeller, unseen, job) if unseen else [])
     examples = [current[number]._replace(item=study.items[number]) for number in tested]
-    answers = _answers(examples, olds, verdicts, _renamed(before, now))
+    answers = _answers(examples, olds, verdicts, before, _renamed(before, now))
     doubt = _doubt(old, [each.item for each in earlier.values()], verdicts, tests_own)
     return Retrained(model, Comparison.of(answers, doubt))
 
@@ -182,19 +182,25 @@ def _renamed(before: list[Example], now: list[Example]) -> dict[str, str]:
 
 
 def _answers(
-    examples: list[Example], olds: list[Verdict], news: list[Verdict], renamed: dict[str, str]
+    examples: list[Example],
+    olds: list[Verdict],
+    news: list[Verdict],
+    before: list[Example],
+    renamed: dict[str, str],
 ) -> list[Answers]:
     """Pair the verdicts on each example. One that could not be read has none, and is left out."""
     waiting: defaultdict[object, tuple[list[Verdict], ...]] = defaultdict(lambda: ([], []))
     for side, verdicts in enumerate([olds, news]):
         for verdict in verdicts:
             waiting[verdict.place, verdict.label][side].append(verdict)
+    earlier = {(each.id, renamed.get(each.item.label, each.item.label)) for each in before}
     found = []
     for each in examples:
         item = each.item
         if all(both := waiting[(str(item.path), item.start, item.end), item.label]):
             old, new = (_answer(verdicts.pop(0), each.is_lesson) for verdicts in both)
-            found.append(Answers(each.id, item.label, renamed.get(old, old), new, each.is_lesson))
+            is_added = (each.id, item.label) not in earlier
+            found.append(Answers(each.id, item.label, renamed.get(old, old), new, is_added))
     return found
 
 

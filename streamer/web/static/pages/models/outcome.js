@@ -15,13 +15,13 @@ function row(title, { tested, old, new: now }) {
   );
 }
 
-function table({ clips, lessons, per_class }, old, now) {
-  const all = Object.fromEntries(Object.keys(clips).map((key) => [key, clips[key] + lessons[key]]));
+function table({ earlier, added, per_class }, old, now) {
+  const all = Object.fromEntries(Object.keys(added).map((key) => [key, earlier[key] + added[key]]));
   const heading = (age, number) => [age, h("span.wide-only", ` (version ${number})`)];
   return h(
     "table.models-comparison",
     h("thead", h("tr", ["Held out from both", "Clips", heading("Old", old), heading("New", now), ""].map((title) => h("th", { scope: "col" }, title)))),
-    h("tbody", row("All", all), clips.tested > 0 && lessons.tested > 0 && [row("Your own clips", clips), row("Lessons", lessons)]),
+    h("tbody", row("All", all), earlier.tested > 0 && added.tested > 0 && [row("Earlier clips", earlier), row("Added since", added)]),
     h("tbody", Object.entries(per_class).map(([label, tally]) => row(chip(label), tally))),
   );
 }
@@ -39,7 +39,7 @@ export function outcome(page, { number, against, comparison, accuracy, covers, c
   const figure = accuracy == null ? "No clips could be held out to measure it." : [h("b", percent(accuracy)), ` of held-out clips were right${covers ? `, ${covers}` : ""}.`];
   return h(
     "div.models-outcome",
-    comparison?.clips.tested + comparison?.lessons.tested > 0 ? table(comparison, against, number) : h("p", clips ? `It learned from ${count(clips, "clip")}. ` : "It was trained elsewhere. ", figure),
+    comparison?.earlier.tested + comparison?.added.tested > 0 ? table(comparison, against, number) : h("p", clips ? `It learned from ${count(clips, "clip")}. ` : "It was trained elsewhere. ", figure),
     mistakes.length > 0 && h(
       "div.models-groups",
       changes(page, "Now wrong", mistakes.filter(([, label, old]) => old === label), ([, , , now]) => `taken for ${now}`),

@@ -8,8 +8,8 @@ import { outcome } from "./outcome.js";
 
 /** Accuracies of different clips cannot be compared, so the list gives only the change on the same ones. */
 function standing({ comparison, against }) {
-  if (!comparison?.clips.tested && !comparison?.lessons.tested) return null;
-  const { clips, lessons } = comparison, gain = clips.new + lessons.new - clips.old - lessons.old;
+  if (!comparison?.earlier.tested && !comparison?.added.tested) return null;
+  const { earlier, added } = comparison, gain = earlier.new + added.new - earlier.old - added.old;
   return gain ? `${Math.abs(gain)} ${gain > 0 ? "more" : "fewer"} right than version ${against}` : `as good as version ${against}`;
 }
 
