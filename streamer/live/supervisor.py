@@ -246,9 +246,7 @@ class Supervisor:
         self, camera: Camera, destination: _Slot, number: int, before: Child | None = None
     ) -> Child:
         needs, name = camera.needs, camera.name
-        stagger = (
-            number * _GOLDEN_RATIO % 1 * min(*needs, 1)
-        )  # evenly spread, however many there are
+        stagger = number * _GOLDEN_RATIO % 1  # evenly spread, however many there are
         settings = CaptureSettings(
             name,
             camera.address,

@@ -39,8 +39,8 @@ def live_frames(
 ) -> Iterator[Frame | Break | Notice]:
     """A source's frames as they happen. A file ends; a camera is reconnected after any end.
 
-    A camera's time begins `stagger` seconds after its first frame, so that the hops of many
-    cameras need not all end at once. With a `demand`, its frames may come in bursts.
+    A camera's time begins with its first frame, or else when the clock is next `stagger` past a whole
+    second, so that the hops of many cameras end in turn. With a `demand`, frames may come in bursts.
     """
     if address.path:
         return _played(address.path, vitals)
@@ -80,12 +80,13 @@ class _Camera:
         self._coding: Coding | None = None
         self._connection = Connection(address, vitals) if address.url else None
         self._unplaced: deque[Packet] = deque(maxlen=16)
-        self._timeline.end = vitals.reached or -stagger
+        self._timeline.end = vitals.reached or -bool(stagger)
 
     def _clock(self) -> float:
         """The media time at which the latest packet came."""
         now = time.monotonic() - self._bursts.held
-        self._vitals.epoch = self._vitals.epoch or now + self._stagger
+        if not self._vitals.epoch:
+            self._vitals.epoch = now + ((self._stagger - now) % 1 if self._stagger else 0)
         return now - float(self._vitals.epoch)
 
     def frames(self) -> Iterator[Frame | Break | Notice]:
