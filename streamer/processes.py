@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 class Vitals(ctypes.Structure):
@@ -52,6 +52,11 @@ def retitle(role: str) -> None:
     from setproctitle import setproctitle
 
     setproctitle(f"streamer {role}")
+
+
+def adopt_orphans(is_on: bool) -> None:
+    """On Linux, become the parent of any descendant whose own parent ends."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(is_on))
 
 
 def become_child(parent: int | None = None) -> None:

@@ -158,16 +158,18 @@ def test_a_child_that_is_killed_or_stopped_is_replaced(tmp_path, model_file, cli
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="captures are forked only on Linux")
-def test_the_fork_server_is_replaced_with_its_captures(tmp_path, model_file, steady):
-    with Watch(tmp_path, model_file, {"cam": steady}).started() as watch:
-        watch.expect("cam", label="rain")
+def test_a_fault_of_the_fork_server_costs_no_camera_anything(tmp_path, model_file, steady):
+    with Watch(tmp_path, model_file, {"shaky": steady, "steady": steady}).started() as watch:
+        watch.expect("steady", label="rain")
         for number in signal.SIGKILL, signal.SIGSTOP:
-            mark, capture = len(watch.events), watch.child("capture")
+            mark, capture = len(watch.events), watch.child("capture shaky")
             watch.child("forks").send_signal(number)
-            status = watch.expect("cam", mark, state="offline", detail="died of signal 9")
-            watch.expect("cam", watch.events.index(status), kind="window", label="rain")
-            assert is_gone(capture)
-        watch.assert_accounted_for("cam")
+            capture.kill()
+            status = watch.expect("shaky", mark, state="offline", detail="died of signal 9")
+            watch.expect("shaky", watch.events.index(status), kind="window", label="rain")
+            assert not capture.is_running()  # it is no zombie either
+        watch.assert_accounted_for("shaky")
+        watch.assert_undisturbed("steady")
 
 
 def is_gone(child):

@@ -13,7 +13,6 @@ from streamer.errors import StreamerError
 from streamer.processes import Vitals, become_child, retitle, usable_cores
 
 SPAWN = multiprocessing.get_context("spawn")  # a fork after numba or ZeroMQ is not safe
-_START_ALLOWANCE = 60.0
 _QUICK_STARTS, _PER_SECONDS = 5, 60.0
 
 
@@ -56,6 +55,8 @@ class Process(Protocol):
 
 class Launcher:
     """Starts each child in a new interpreter. Its job reaches it by a private pipe."""
+
+    start_allowance = 60.0
 
     @property
     def most_starting(self) -> int:
@@ -117,13 +118,11 @@ class Child:
         is_failing = len(self._starts) == _QUICK_STARTS and now - self._starts[0] < _PER_SECONDS
         return not is_failing or now - self._starts[-1] > _PER_SECONDS / _QUICK_STARTS
 
-    def start(self, *arguments: Any) -> None:
-        """Start it, with any further arguments that hold for this start alone."""
+    def start(self) -> None:
         self.vitals.started = self.vitals.stopped = False
-        self.vitals.allow(_START_ALLOWANCE)
+        self.vitals.allow(self._launcher.start_allowance)
         self._starts.append(time.monotonic())
-        job = self._job._replace(arguments=self._job.arguments + arguments)
-        self._process = self._launcher.launch(job, self.vitals)
+        self._process = self._launcher.launch(self._job, self.vitals)
 
     def silence(self) -> float:
         """Seconds since the running child was last seen to renew its deadline. Ask often."""

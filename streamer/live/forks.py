@@ -1,83 +1,96 @@
 """A process that has imported capture's modules, and forks a copy of itself for each camera.
 
-A copy starts in a millisecond, and shares most of its memory with the others. The standard library's
-fork server is not used, because its caller hangs when it does, and it outlives a parent that is killed.
+A copy starts in milliseconds, and shares most of its memory with the others. The supervisor adopts it,
+which only Linux allows, so it does not depend on the server once it runs. With the standard library's
+fork server it would, and the supervisor would hang whenever the server did.
 """
 
 import contextlib
 import ctypes
 import gc
 import os
+import pickle
 import signal
+import socket
+import time
 import weakref
 from collections import deque
 from importlib import import_module
 from itertools import count
-from multiprocessing.connection import Connection
-from typing import Any
 
 from streamer.live.children import SPAWN, Child, Job, Launcher, Process
-from streamer.processes import Vitals
+from streamer.processes import Vitals, adopt_orphans
 
 _MOST_VITALS = 4096
 """Room for the most cameras that a config may have, and for those that they replace."""
-_REAPING, _ALLOWANCE = 0.1, 4.0
+_LONGEST_MESSAGE = 1 << 18
+_WAIT, _ALLOWANCE = 1.0, 4.0
 
 
-def serve(vitals: Vitals, module: str, table: "ctypes.Array[Vitals]", pipe: Connection) -> None:
-    """Fork for each request, and report each copy's number and its end. It has a single thread."""
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the copies would die with it, unfinished
+def serve(vitals: Vitals, module: str, table: "ctypes.Array[Vitals]", link: socket.socket) -> None:
+    """Fork for each request. This process has a single thread, which makes that safe."""
     import_module(module)
     gc.freeze()  # collecting would write to every object, and so unshare its page
-    tickets: dict[int, int] = {}
-    own_pid, vitals.started = os.getpid(), True
+    supervisor, vitals.started = os.getppid(), True
+    link.settimeout(_WAIT)
     while True:
         vitals.allow(_ALLOWANCE)
-        if pipe.poll(_REAPING):
-            ticket, place, job = pipe.recv()
-            if not (pid := os.fork()):
-                pipe.close()
-                job.run(table[place], own_pid)
-            tickets[pid] = ticket
-            pipe.send((ticket, pid, None))
-        while tickets and (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            pipe.send((tickets.pop(ended[0]), ended[0], os.waitstatus_to_exitcode(ended[1])))
+        with contextlib.suppress(TimeoutError):
+            ticket, place, job = pickle.loads(link.recv(_LONGEST_MESSAGE))
+            if _fork_orphan():
+                link.send(pickle.dumps((ticket, os.getpid())))
+                link.close()
+                job.run(table[place], supervisor)
+
+
+def _fork_orphan() -> bool:
+    """Fork through a process that ends at once. Return whether this is the new one."""
+    if between := os.fork():
+        os.waitpid(between, 0)
+        return False
+    between = os.getpid()
+    if os.fork():
+        os._exit(0)
+    while os.getppid() == between:
+        time.sleep(0.001)
+    return True
 
 
 class _Copy:
-    """A forked process, as the fork server has reported it."""
+    """A forked process. Its number is 0 until it has reported."""
 
     def __init__(self) -> None:
-        self.exitcode: int | None = None
-        self._pid, self._signal = 0, 0
+        self.pid = self.last_signal = 0
+        self._exitcode: int | None = None
+
+    @property
+    def exitcode(self) -> int | None:
+        if self.pid and self._exitcode is None and (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
+            self._exitcode = os.waitstatus_to_exitcode(ended[1])
+        return self._exitcode
 
     def terminate(self) -> None:
-        self._send(signal.SIGTERM)
+        self.signal(signal.SIGTERM)
 
     def kill(self) -> None:
-        self._send(signal.SIGKILL)
+        self.signal(signal.SIGKILL)
 
-    def note(self, pid: int, exitcode: int | None) -> None:
-        self._pid, self.exitcode = pid, exitcode
-        if self._signal:  # it was sent before the number was known
-            self._send(self._signal)
-
-    def _send(self, number: int) -> None:
-        self._signal = number
-        if self._pid and self.exitcode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self._pid, number)
+    def signal(self, number: int) -> None:
+        self.last_signal = number
+        if self.pid and self._exitcode is None:
+            os.kill(self.pid, number)
 
 
 class Forks(Launcher):
     """Launches children from a fork server, which is itself a child that is replaced when it fails."""
 
+    start_allowance = 10.0
+
     def __init__(self, module: str) -> None:
-        self._module, self._table = module, SPAWN.RawArray(Vitals, _MOST_VITALS)
-        self._free, self._tickets = deque(range(_MOST_VITALS)), count()
-        self._copies: dict[int, _Copy] = {}
-        self._pipe: Any = None
-        self._server = Child("forks", "streamer.live.forks:serve")
+        self._table, self._free = SPAWN.RawArray(Vitals, _MOST_VITALS), deque(range(_MOST_VITALS))
+        self._link, self._far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._server = Child("forks", f"{__name__}:serve", module, self._table, self._far_end)
+        self._tickets, self._awaited, self._copies = count(), dict[int, _Copy](), list[_Copy]()
 
     @property
     def most_starting(self) -> int:
@@ -93,26 +106,33 @@ class Forks(Launcher):
 
     def launch(self, job: Job, vitals: Vitals) -> Process:
         place = (ctypes.addressof(vitals) - ctypes.addressof(self._table)) // ctypes.sizeof(Vitals)
-        copy = self._copies[ticket := next(self._tickets)] = _Copy()
-        with contextlib.suppress(ConnectionError):  # the server has died, as `tend` will find
-            self._pipe.send((ticket, place, job))
+        copy = self._awaited[ticket := next(self._tickets)] = _Copy()
+        adopt_orphans(True)
+        self._link.send(pickle.dumps((ticket, place, job)))
         return copy
 
     def tend(self) -> None:
-        with contextlib.suppress(EOFError, ConnectionError):
-            while self._pipe and self._pipe.poll():
-                ticket, pid, exitcode = self._pipe.recv()
-                self._copies[ticket].note(pid, exitcode)
-                if exitcode is not None:
-                    del self._copies[ticket]
-        if self._server.check():
-            self._pipe = None
-            while self._copies:
-                self._copies.popitem()[1].exitcode = -signal.SIGKILL  # as their parent died
+        self._take_reports()
+        self._copies = [
+            copy for copy in self._copies if not copy.last_signal or copy.exitcode is None
+        ]
+        self._server.check()
         if self._server.due:
-            self._pipe, theirs = SPAWN.Pipe()
-            with theirs:
-                self._server.start(self._module, self._table, theirs)
+            self._server.start()
+
+    def _take_reports(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            while self._awaited and (data := self._link.recv(100, socket.MSG_DONTWAIT)):
+                ticket, pid = pickle.loads(data)
+                self._copies.append(copy := self._awaited.pop(ticket))
+                copy.pid = pid
+                copy.signal(copy.last_signal)  # it may have been told to end already
+                adopt_orphans(bool(self._awaited))  # nothing here would reap any others
 
     def close(self) -> None:
         self._server.kill()
+        self._link.shutdown(socket.SHUT_RD)  # a copy that has yet to report fails to, and ends
+        self._take_reports()
+        adopt_orphans(False)
+        self._link.close()
+        self._far_end.close()
