@@ -29,7 +29,7 @@ STORED = Path(__file__).parent / "stored"
 class Parrot:
     """A labeller that answers `seen` for a group that it was taught, and else knows the class."""
 
-    ordinary_class, recipe = None, SimpleNamespace(hop=1)
+    ordinary_class, descriptions, recipe = None, (), SimpleNamespace(hop=1)
 
     def __init__(self, items, network=()):
         self.network, self.is_tuned = network, bool(network)
@@ -243,7 +243,7 @@ def test_an_anomaly_model_accepts_one_false_alarm_and_finds_the_rest(tmp_path):
     course.add(tmp_path / "rain.mp4", 1, 2, Origin("gate", 1.8e9), said="anomaly")
     teaching.train(course)
     teaching.wait()
-    assert "No real anomaly" in course.book().versions[1].held_back
+    assert "No clip of anomaly" in course.book().versions[1].held_back
     teaching.put_to_use(course, 2)
 
     def level(model, name):

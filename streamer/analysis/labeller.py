@@ -1,7 +1,7 @@
 """What a trained model must be able to do, whatever its task."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
@@ -57,6 +57,11 @@ class Labeller(msgspec.Struct, frozen=True, dict=True, tag_field="task"):
     def coder(self) -> "WindowCoder | None":
         """Its fitted channels, if it has any, which an index can borrow."""
         return None
+
+    @property
+    def descriptions(self) -> Mapping[str, list[str]]:
+        """The words for each class that it was made from. Such a class needs no clips."""
+        return {}
 
     def accepting(self, lessons: Sequence[Item]) -> Self:
         """Honour lessons that fitting passes over as rare, such as a single false alarm."""

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -88,6 +88,10 @@ class Course:
     def crop(self) -> Crop | None:
         """The part of the picture that it sees in a clip that has no crop of its own."""
         return self.model.crop if self.model else None
+
+    @property
+    def descriptions(self) -> Mapping[str, list[str]]:
+        return self.model.labeller.descriptions if self.model else {}
 
     def book(self) -> Book:
         return Book() if self.refusal else read_book(self.folder)
@@ -240,6 +244,8 @@ class Course:
     def _members(self, name: str) -> list[str]:
         if self.task.labeller_type.ordinary_class:
             raise StreamerError("The classes of this kind of model are fixed")
+        if name in self.descriptions:
+            raise StreamerError(f"{name} was described in words; change it with train --words")
         standing = (each for each in self.entries() if not each.is_removed)
         return [each.id for each in standing if label_key(each.label or "") == label_key(name)]
 

@@ -139,11 +139,15 @@ def lack(course: Course, book: Book) -> str | None:
             )
         return None if counts[ordinary] else f"It needs footage that is {ordinary}."
     known = course.model.classes if course.model else []
-    if empty := [name for name in known if counts.get(name) == 0]:
+    if empty := [
+        name for name in known if counts.get(name) == 0 and name not in course.descriptions
+    ]:
         return (
             f"There is no clip of {', '.join(empty)}, which the model would forget. "
             "Teach some, or remove the class."
         )
+    if course.descriptions:
+        return None if any(counts.values()) else "It needs a lesson to correct its descriptions."
     if sum(map(bool, counts.values())) < course.task.least_classes:
         return "It needs clips of at least two classes, such as the event and ordinary footage."
     return None

@@ -53,6 +53,7 @@ def details(teaching: Teaching, course: Course) -> dict[str, Any]:
         "is_begun_here": bool(book.task),
         "file": course.path and _text(course.path),
         "ordinary": course.task.labeller_type.ordinary_class,
+        "descriptions": course.descriptions,
         "known": model.classes if model else [],
         "per_class": model.held_out.per_class if model and model.held_out else {},
         "own": {"folder": own.folder and _text(own.folder), "clips": len(own.items)},

@@ -212,17 +212,22 @@ def _answer(verdict: Verdict, is_lesson: bool) -> str:
 
 
 def _doubt(old: Model, earlier: list[Item], verdicts: list[Verdict], tests_own: bool) -> str | None:
+    ordinary, described = old.labeller.ordinary_class, list(old.labeller.descriptions)
     known = {label_key(item.label) for item in earlier}
-    ordinary = old.labeller.ordinary_class
+    if earlier or not old.held_out:  # a model with figures once had clips as well as words
+        known |= set(map(label_key, described))
     if not known.issuperset(map(label_key, [ordinary] if ordinary else old.classes)):
         return (
             "Not all that the model in use learned from is here, so the new one may have "
             "forgotten things that these clips do not show."
         )
-    if ordinary and all(verdict.label == ordinary for verdict in verdicts):
+    tested = {verdict.label for verdict in verdicts}
+    if untested := [
+        name for name in (old.classes if ordinary else described) if name not in tested
+    ]:
         return (
-            "No real anomaly was among the tests, so nothing shows that it still finds them. "
-            "Mark a true alert as right to have that tested."
+            f"No clip of {' or '.join(untested)} was among the tests, so nothing shows that it "
+            "still finds that. Teach a true example to have it tested."
         )
     if not (tests_own or ordinary or any(item.is_test for item in earlier)):
         return (

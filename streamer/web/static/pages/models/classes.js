@@ -25,13 +25,14 @@ export default function (page) {
   });
   const remove = (label, clips) => page.change(`Removed ${label}${clips ? ` and its ${count(clips, "clip")}` : ""}`, "class", { label });
 
-  function entry(label, clips, { known, per_class, refusal, ordinary, exists }) {
+  function entry(label, clips, { known, per_class, refusal, ordinary, exists, descriptions }) {
     const isNew = exists && label !== "unknown" && !known.includes(label);
     const facts = [count(clips, "clip"), isNew && "new", Object.hasOwn(per_class, label) ? `${percent(per_class[label])} right` : !ordinary && clips < ENOUGH && "too few to test"];
+    const words = Object.hasOwn(descriptions, label) && descriptions[label];
     const action = (title, name, onclick) => h("button.quiet", { title, ariaLabel: `${title} ${label}`, onclick, dataset: { key: `${title} ${label}` } }, icon(name));
     return h(
-      "li", h("div.grow", chip(label), !refusal && h("small.muted", facts.filter(Boolean).join(" · "))),
-      !refusal && !ordinary && [action("Rename", "tag", () => rename(label)), action("Remove", "trash", () => remove(label, clips))],
+      "li", h("div.grow", chip(label), !refusal && h("small.muted", facts.filter(Boolean).join(" · ")), words && words.map((text) => h("small", `“${text}”`))),
+      !refusal && !ordinary && !words && [action("Rename", "tag", () => rename(label)), action("Remove", "trash", () => remove(label, clips))],
     );
   }
 
@@ -40,12 +41,13 @@ export default function (page) {
     h("div.row", h("h2.grow", "Classes"), !model.refusal && !model.ordinary && h("button.quiet", { onclick: add, dataset: { key: "add" } }, icon("plus"), "Add")),
     model.classes.length ? h("ul", model.classes.map((label, n) => entry(label, model.counts[n], model))) : h("p.muted", "A class appears with its first lesson."),
     !model.refusal && meaning(model) && h("small.muted", meaning(model)),
+    Object.keys(model.descriptions).length > 0 && h("small.muted", "This model was made from words. Lessons of even one class correct it, and the descriptions count for less as lessons grow in number."),
   ]);
   return {
     element,
     draw() {
-      const { classes, counts, known, per_class, refusal, ordinary, exists } = page.model;
-      draw({ classes, counts, known, per_class, refusal, ordinary, exists });
+      const { classes, counts, known, per_class, refusal, ordinary, exists, descriptions } = page.model;
+      draw({ classes, counts, known, per_class, refusal, ordinary, exists, descriptions });
     },
   };
 }
