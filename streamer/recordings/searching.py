@@ -1,0 +1,66 @@
+"""Searching the recordings that have been read, by words or by example."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+from streamer.errors import StreamerError
+from streamer.recordings.catalogue import Archive, Findings, Need, note
+from streamer.recordings.listing import Moment, Recording, files_with, folder_path, row_at
+from streamer.search.queries import Index
+from streamer.search.store import STORE_FILE, Match, Narrowing
+
+_MOST_MATCHES = 20_000
+
+
+def words_lack() -> str | None:
+    """Say what must be installed before words can be searched for, or give None if nothing."""
+    return None if find_spec("onnxruntime") else "Search by words needs the cpu or the gpu extra."
+
+
+class Searcher:
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._indexes: dict[Need, Index] = {}
+
+    def by_words(self, words: str, folder: str, count: int) -> list[Moment]:
+        index = self._index(Need.WORDS, "No recording can be searched by words yet")
+        return self._moments(lambda *more: index.search_words(words, *more), folder, count)
+
+    def like(self, path: Path, start: float, end: float, folder: str, count: int) -> list[Moment]:
+        """The index of words knows what things are, so it is the one to use once it is whole."""
+        with self._archive.opened() as database:
+            row = row_at(self._archive, database, path)
+            by_words, by_codes = (files_with(database, "", each) for each in (Need.WORDS, Need.CODES))
+            is_whole = note(database, Findings).has_words and by_words >= by_codes
+        need = Need.WORDS if is_whole else Need.CODES
+        if not row or row["needs"] is None or row["needs"] & need:
+            raise StreamerError("This recording has not been read yet; try again when it has")
+        index = self._index(need, "No recording has been read yet")
+        return self._moments(lambda *more: index.search_like(path, start, end, *more), folder, count)
+
+    def _index(self, need: Need, refusal: str) -> Index:
+        if not ((folder := self._archive.index(need)) / STORE_FILE).exists():
+            raise StreamerError(refusal)
+        if need not in self._indexes:
+            self._indexes[need] = Index(folder)
+        return self._indexes[need]
+
+    def _moments(
+        self, search: Callable[[int, Narrowing], list[Match]], folder: str, count: int
+    ) -> list[Moment]:
+        """The index also holds files that have lately gone, so more matches may have to be tried."""
+        with self._archive.opened() as database:
+            if (place := folder_path(self._archive, database, folder)) is None:
+                return []
+            narrowing, wanted = Narrowing(sources=(place,) if folder else ()), count
+            while True:
+                matches = search(wanted, narrowing)
+                moments = [
+                    Moment(Recording.of(row), start, end, (start + end) / 2, similarity=similarity)
+                    for similarity, path, start, end, _ in matches
+                    if (row := row_at(self._archive, database, path))
+                ]
+                if len(moments) >= count or len(matches) < wanted or wanted > _MOST_MATCHES:
+                    return moments[:count]
+                wanted *= 4

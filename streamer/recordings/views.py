@@ -1,0 +1,80 @@
+"""Finding which recordings come from one camera, and learning what is ordinary for each camera."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+import numpy as np
+
+from streamer.datasets.views import Look, number_views
+from streamer.errors import StreamerError
+from streamer.jobs.job import Job
+from streamer.recordings.catalogue import WITHIN, Archive, Need, within
+from streamer.tasks.model import Model
+from streamer.tasks.task import Options
+from streamer.training.planning import plan_training
+
+LEAST_SECONDS = 15
+"""A view with less footage than this has nothing to be compared with."""
+_ENOUGH_SECONDS = 3000
+"""Until a view's model has seen this much, it is learned again whenever the footage has doubled."""
+_MOST_SOURCES, _MOST_VIEWS = 200, 2000
+
+
+def assign_views(database: sqlite3.Connection, looks: Sequence[Look]) -> list[int]:
+    """Give each look the view that it shows. A view is known by the look of its first file."""
+    query = "SELECT id, look FROM views ORDER BY learned DESC, id DESC LIMIT ?"
+    known = database.execute(query, [_MOST_VIEWS]).fetchall() if looks else []
+    parts = [np.frombuffer(row["look"], "<f2").astype(np.float32) for row in known]
+    earlier = [Look(*np.split(each, [len(looks[0].edges)]), "") for each in parts]  # type: ignore[call-arg]
+    clusters = number_views([*earlier, *looks]).tolist()
+    views = {cluster: row["id"] for cluster, row in reversed([*zip(clusters, known, strict=False)])}
+    for cluster, look in zip(clusters[len(known) :], looks, strict=True):
+        if cluster not in views:
+            stored = np.concatenate([look.edges, look.gist]).astype("<f2").tobytes()
+            added = database.execute("INSERT INTO views (look) VALUES (?)", [stored])
+            views[cluster] = added.lastrowid
+    return [views[cluster] for cluster in clusters[len(known) :]]
+
+
+def view_to_learn(database: sqlite3.Connection, files: Sequence[sqlite3.Row]) -> int | None:
+    """Name a view of these files that has no model yet, or has outgrown its model."""
+    query = """SELECT (SELECT total(seconds) FROM files WHERE view = views.id AND gone IS NULL)
+        >= max(2 * learned, ?) FROM views WHERE id = ? AND learned < ?"""
+    for view in dict.fromkeys(file["view"] for file in files):
+        row = database.execute(query, [LEAST_SECONDS, view, _ENOUGH_SECONDS]).fetchone()
+        if row and row[0]:
+            return int(view)
+    return None
+
+
+def learn_view(archive: Archive, database: sqlite3.Connection, view: int, job: Job) -> None:
+    """Fit the view's anomaly model to a sample of its footage, and have its files judged by it."""
+    query = f"SELECT path, seconds FROM files WHERE view = :view AND {WITHIN} ORDER BY name"
+    files = database.execute(query, within("") | {"view": view}).fetchall()
+    reached = np.cumsum([file["seconds"] for file in files])
+    evenly = np.linspace(0, reached[-1], _MOST_SOURCES, endpoint=False)
+    chosen = np.unique(np.searchsorted(reached, evenly, "right"))
+    task, items = plan_training(Options(task="anomaly")), []
+    for number in chosen if len(files) > _MOST_SOURCES else range(len(files)):
+        with suppress(StreamerError):  # reading it will say what is wrong
+            items += task.items(archive.locate(files[number]["path"]))
+    with closing(task.study(items, job)) as study:
+        try:
+            model = Model(study.fit(list(range(len(study.items)))))
+        except StreamerError:  # its clips are all too brief
+            model = None
+    if model:
+        archive.model_of(view).parent.mkdir(exist_ok=True)
+        model.save(archive.model_of(view))
+    with database:
+        database.execute("UPDATE views SET learned = ? WHERE id = ?", [reached[-1], view])
+        if model:
+            add_need(database, Need.LEVELS, view)
+
+
+def add_need(database: sqlite3.Connection, need: Need, view: int | None = None) -> None:
+    """Have the files of a view, or all files, read again from their starts."""
+    chosen = "needs >= 0" + ("" if view is None else f" AND view = {view:d}")
+    database.execute(f"DELETE FROM stretches WHERE file IN (SELECT id FROM files WHERE {chosen})")
+    database.execute(f"UPDATE files SET needs = needs | ?, share = 0 WHERE {chosen}", [need])
