@@ -48,7 +48,9 @@ CREATE TABLE IF NOT EXISTS doubts (
     file INTEGER REFERENCES files ON DELETE CASCADE, cell INTEGER,
     model TEXT, start REAL, end REAL, margin REAL, scores TEXT, UNIQUE (file, cell)
 );
-CREATE TABLE IF NOT EXISTS views (id INTEGER PRIMARY KEY, look BLOB, learned REAL DEFAULT 0);
+CREATE TABLE IF NOT EXISTS views (
+    id INTEGER PRIMARY KEY, look BLOB, shape REAL, learned REAL DEFAULT 0
+);
 CREATE TABLE IF NOT EXISTS notes (kind TEXT PRIMARY KEY, content TEXT);
 """
 

@@ -124,10 +124,10 @@ class Reader:
         buffers = {assigned[need].model: RecordBuffer(each) for need, each in coders.items()}
         if Need.LEVELS in stretch.needs and (path := stretch.ordinary):
             assigned[Need.LEVELS] = _model(path, file_stamp(path)).assigned()
-        reading, peaks, jpeg = Reading(), Peaks(), JpegWriter()
         if not assigned:
-            return reading
+            return Reading()
         step = min(max(round(stretch.seconds / _THUMBNAILS), _CLOSEST), _FURTHEST)
+        reading, peaks, jpeg = Reading(), Peaks(min(15 * step, _STRETCH)), JpegWriter()
         thumbnails: dict[float, bytes] = {}
         taken: set[float] = set()
 

@@ -31,13 +31,17 @@ class Searcher:
         """The index of words knows what things are, so it is the one to use once it is whole."""
         with self._archive.opened() as database:
             row = row_at(self._archive, database, path)
-            by_words, by_codes = (files_with(database, "", each) for each in (Need.WORDS, Need.CODES))
+            by_words, by_codes = (
+                files_with(database, "", each) for each in (Need.WORDS, Need.CODES)
+            )
             is_whole = note(database, Findings).has_words and by_words >= by_codes
         need = Need.WORDS if is_whole else Need.CODES
         if not row or row["needs"] is None or row["needs"] & need:
             raise StreamerError("This recording has not been read yet; try again when it has")
         index = self._index(need, "No recording has been read yet")
-        return self._moments(lambda *more: index.search_like(path, start, end, *more), folder, count)
+        return self._moments(
+            lambda *more: index.search_like(path, start, end, *more), folder, count
+        )
 
     def _index(self, need: Need, refusal: str) -> Index:
         if not ((folder := self._archive.index(need)) / STORE_FILE).exists():

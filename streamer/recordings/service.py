@@ -105,7 +105,8 @@ class Recordings:
                     "is_on": wishes.words,
                     "lack": words_lack(),
                     "refusal": findings.words_refusal,
-                    "files": findings.has_words and listing.files_with(database, folder, Need.WORDS),
+                    "files": findings.has_words
+                    and listing.files_with(database, folder, Need.WORDS),
                 },
             }
 

@@ -26,10 +26,11 @@ class Unusual(msgspec.Struct, array_like=True):
 class Peaks:
     """Takes the windows of one stretch in order.
 
-    Where none is flagged it keeps the highest, so that quiet footage can be ranked too.
+    Where none is flagged it keeps the highest in every `quiet` seconds, so that all footage is ranked.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, quiet: float) -> None:
+        self._quiet = quiet
         self.moments: list[Unusual] = []
         self.frame: Frame | None = None
         """The picture of the last moment."""
@@ -40,13 +41,13 @@ class Peaks:
         self.levels.append(((window.start + window.end) / 2, level))
         reason, box = window.reason or None, window.box or None
         found = Unusual(window.start, window.end, frame.time, level, reason, box)
-        if last and last.level > 1:
-            if level <= 1:
-                return
-            if window.start <= last.end + JOINED:
+        if last and window.start <= last.end + JOINED:
+            if min(level, last.level) > 1:
                 found.start, last.end = last.start, window.end
-            else:
-                last = None
+        elif last and window.start // self._quiet > last.start // self._quiet:
+            last = None
+        elif last and min(level, last.level) > 1:
+            last = None
         if last is None or level > last.level:
             self.moments[len(self.moments) - bool(last) :] = [found]
             self.frame = frame

@@ -1,7 +1,7 @@
 """Finding which recordings come from one camera, and learning what is ordinary for each camera."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 
 import numpy as np
@@ -21,20 +21,27 @@ _ENOUGH_SECONDS = 3000
 _MOST_SOURCES, _MOST_VIEWS = 200, 2000
 
 
-def assign_views(database: sqlite3.Connection, looks: Sequence[Look]) -> list[int]:
-    """Give each look the view that it shows. A view is known by the look of its first file."""
-    query = "SELECT id, look FROM views ORDER BY learned DESC, id DESC LIMIT ?"
-    known = database.execute(query, [_MOST_VIEWS]).fetchall() if looks else []
-    parts = [np.frombuffer(row["look"], "<f2").astype(np.float32) for row in known]
-    earlier = [Look(*np.split(each, [len(looks[0].edges)]), "") for each in parts]  # type: ignore[call-arg]
-    clusters = number_views([*earlier, *looks]).tolist()
-    views = {cluster: row["id"] for cluster, row in reversed([*zip(clusters, known, strict=False)])}
-    for cluster, look in zip(clusters[len(known) :], looks, strict=True):
-        if cluster not in views:
-            stored = np.concatenate([look.edges, look.gist]).astype("<f2").tobytes()
-            added = database.execute("INSERT INTO views (look) VALUES (?)", [stored])
-            views[cluster] = added.lastrowid
-    return [views[cluster] for cluster in clusters[len(known) :]]
+def assign_views(database: sqlite3.Connection, looks: Mapping[int, Look]) -> None:
+    """Give each file the view that its look shows. A view is known by the look of its first file."""
+    if not looks:
+        return
+    query = "SELECT id, look, shape FROM views ORDER BY learned DESC, id DESC LIMIT ?"
+    known = database.execute(query, [_MOST_VIEWS]).fetchall()
+    cut = len(next(iter(looks.values())).edges)
+    stored = (np.frombuffer(row["look"], "<f2").astype(np.float32) for row in known)
+    earlier = [Look(each[:cut], each[cut:], "") for each in stored]
+    clusters = number_views([*earlier, *looks.values()]).tolist()
+    views: dict[tuple[int, float], int | None] = {}
+    for cluster, row in zip(clusters, known, strict=False):
+        views.setdefault((cluster, row["shape"]), row["id"])
+    for cluster, (file, look) in zip(clusters[len(known) :], looks.items(), strict=True):
+        query = "SELECT round(1.0 * width / height, 1) FROM files WHERE id = ?"
+        (shape,) = database.execute(query, [file]).fetchone()
+        if (cluster, shape) not in views:
+            row = np.concatenate([look.edges, look.gist]).astype("<f2").tobytes(), shape
+            added = database.execute("INSERT INTO views (look, shape) VALUES (?, ?)", row)
+            views[cluster, shape] = added.lastrowid
+        database.execute("UPDATE files SET view = ? WHERE id = ?", [views[cluster, shape], file])
 
 
 def view_to_learn(database: sqlite3.Connection, files: Sequence[sqlite3.Row]) -> int | None:

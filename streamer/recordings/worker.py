@@ -135,7 +135,9 @@ class Worker:
         """Give a batch of the files, from the open folder for as long as it has any."""
         query = f"""SELECT files.*, marks FROM files LEFT JOIN details ON file = id
             WHERE {condition} AND {WITHIN} ORDER BY name LIMIT {_BATCH}"""
-        batches = (self._database.execute(query, within(each)) for each in (self._wishes.folder, ""))
+        batches = (
+            self._database.execute(query, within(each)) for each in (self._wishes.folder, "")
+        )
         return next(filter(None, (each.fetchall() for each in batches)), [])
 
     def _located(self, files: list[sqlite3.Row]) -> Iterator[tuple[sqlite3.Row, Path]]:
@@ -162,9 +164,7 @@ class Worker:
             looks |= {file["id"]: outcome[1]} if outcome[1] else {}
         needs = Need.CODES | Need.LEVELS | Need.WORDS * note(self._database, Findings).has_words
         with self._database:
-            found = views.assign_views(self._database, list(looks.values()))
-            query = "UPDATE files SET view = ? WHERE id = ?"
-            self._database.executemany(query, zip(found, looks, strict=True))
+            views.assign_views(self._database, looks)
             query = "UPDATE files SET needs = ? WHERE id = ? AND needs IS NULL"
             self._database.executemany(query, [(needs, file["id"]) for file in located])
 
@@ -190,7 +190,9 @@ class Worker:
             assignment = Model.load(os.fsdecode(question.path)).assigned()
             runtime = job.runtime.settled(assignment.labeller.network is not None)
             self._indexes.open(Need.CODES, job)
-            doubts = Doubts(self._archive, self._database, self._indexes.stores[Need.CODES], question)
+            doubts = Doubts(
+                self._archive, self._database, self._indexes.stores[Need.CODES], question
+            )
             for share in doubts.find(assignment, replace(job, runtime=runtime)):
                 self._reporter.reach(share)
                 if note(self._database, Wishes).question != question:
@@ -223,7 +225,9 @@ class Worker:
                 with self._database:
                     keeping.keep_stretch(self._database, file, number, count, reading)
                     if number == count - 1:
-                        keeping.finish_file(self._archive, self._database, file, self._indexes.stores)
+                        keeping.finish_file(
+                            self._archive, self._database, file, self._indexes.stores
+                        )
 
     def _stretches(
         self, files: list[sqlite3.Row]

@@ -25,14 +25,14 @@ export function stretchOf({ file, start, end }, time = file.seconds / 2) {
 export function findings({ level, reason, scores }) {
   if (scores) return Object.entries(scores).sort((one, other) => other[1] - one[1]).slice(0, 2).map(([label, score]) => chip(label, percent(score)));
   if (level == null) return null;
-  const title = `${level.toFixed(2)} times what is usual for this camera at most`;
-  return h("span.badge", { title, class: level > 1 && "bad" }, `${level > 1 ? (REASONS[reason] ?? reason) : "Within the usual"} · ${level.toFixed(1)}×`);
+  const title = "A level of 1 is the most that is usual for this camera";
+  return h("span.badge", { title, class: level > 1 && "bad" }, level > 1 ? `${REASONS[reason] ?? reason} · ${level.toFixed(1)}` : `Level ${level.toFixed(2)}`);
 }
 
 function state(file) {
   if (file.state === "unreadable") return h("span.badge.bad", "Cannot be read");
   if (file.state === "waiting") return h("span.badge", icon("clock"), file.share ? `${percent(file.share)} read` : "Waiting");
-  return [file.fault && h("span.badge.warn", { title: file.fault }, "Damaged"), file.level > 1 && h("span.badge.bad", `Unusual · ${file.level.toFixed(1)}×`)];
+  return [file.fault && h("span.badge.warn", { title: file.fault }, "Damaged"), file.level > 1 && h("span.badge.bad", `Unusual · ${file.level.toFixed(1)}`)];
 }
 
 /** Under the mouse, a moment plays, and a recording is skimmed from left to right. */

@@ -42,7 +42,7 @@ export function unusual({ folder, signal }) {
       if (!items.length) return isReading(overview) ? empty("clock", "Nothing yet", "Moments appear here as the recordings are read.") : empty("warning", "Nothing to compare", rule);
       const { unjudged } = overview.totals;
       return hint(
-        items[0].level > 1 ? "What stands out most from each camera's usual footage. " : "Nothing goes beyond the usual. These come nearest. ",
+        items[0].level > 1 ? "What stands out most from each camera's usual footage. " : "Nothing passes level 1, which is the most that is usual for its camera. These come nearest. ",
         unjudged > 0 && h("span", { title: rule }, `Left out: ${counted(unjudged, "recording")} with too little footage of the same view.`));
     },
   };

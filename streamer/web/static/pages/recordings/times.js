@@ -14,4 +14,4 @@ export const when = (file, seconds = 0) => file.recorded && moment(file.recorded
 
 export const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
 export const baseName = (file) => file.name.split("/").at(-1);
-export const isStill = (file) => file.seconds != null && file.seconds < 0.15;
+export const isStill = (file) => file.seconds != null && file.seconds < 0.05;
