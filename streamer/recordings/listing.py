@@ -66,7 +66,7 @@ class Totals(msgspec.Struct):
 def totals(database: sqlite3.Connection, folder: str) -> Totals:
     query = f"""SELECT count(*), total(seconds * (needs IS NOT -1)),
         total(seconds * iif(needs = 0, 1, share * (needs > 0))),
-        count(nullif(needs = 0, 0)), count(nullif(needs < 0, 0)), count(*) - count(needs),
+        count(nullif(needs = 0, 0)), count(nullif(needs < 0, 0)), count(*) - count(coalesce(needs, seconds)),
         count(nullif(needs = 0 AND level IS NULL, 0)) FROM files WHERE {WITHIN}"""
     return Totals(*database.execute(query, within(folder)).fetchone())
 

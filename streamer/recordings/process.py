@@ -8,7 +8,7 @@ import threading
 from multiprocessing.process import BaseProcess
 
 from streamer.errors import StreamerError
-from streamer.jobs.runtime import Runtime
+from streamer.jobs.job import Resources
 from streamer.processes import become_child, retitle
 from streamer.recordings.catalogue import Activity, Archive, amend, note, refuse_file
 from streamer.userfiles import editing
@@ -23,8 +23,8 @@ _TROUBLED = 2
 class ReadingProcess:
     """It runs from when this is made until `close`, and is started again if it dies."""
 
-    def __init__(self, archive: Archive, runtime: Runtime) -> None:
-        self._archive, self._runtime = archive, runtime
+    def __init__(self, archive: Archive, resources: Resources) -> None:
+        self._archive, self._resources = archive, resources
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._supervise, daemon=True)
         self._thread.start()
@@ -36,7 +36,9 @@ class ReadingProcess:
     def _supervise(self) -> None:
         spawn, delay = multiprocessing.get_context("spawn"), 0.0
         while not self._closing.wait(delay):
-            process = spawn.Process(target=_work, args=(self._archive, self._runtime), daemon=True)
+            process = spawn.Process(
+                target=_work, args=(self._archive, self._resources), daemon=True
+            )
             process.start()
             while process.is_alive():
                 if self._closing.wait(0.2):
@@ -68,7 +70,7 @@ def _stop(process: BaseProcess) -> None:
     process.join()
 
 
-def _work(archive: Archive, runtime: Runtime) -> None:
+def _work(archive: Archive, resources: Resources) -> None:
     become_child()
     retitle("reading")
     os.nice(15)
@@ -79,7 +81,7 @@ def _work(archive: Archive, runtime: Runtime) -> None:
     # Another app on the same folder waits here, and shows this one's work meanwhile.
     with editing(archive.home / "catalogue.sqlite"), archive.opened() as database:
         try:
-            Worker(archive, database, runtime).run()
+            Worker(archive, database, resources).run()
         except StreamerError as error:
             amend(database, Activity, trouble=str(error))
             sys.exit(_TROUBLED)

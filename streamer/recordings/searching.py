@@ -8,7 +8,7 @@ from streamer.errors import StreamerError
 from streamer.recordings.catalogue import Archive, Findings, Need, note
 from streamer.recordings.listing import Moment, Recording, files_with, folder_path, row_at
 from streamer.search.queries import Index
-from streamer.search.store import STORE_FILE, Match, Narrowing
+from streamer.search.store import Match, Narrowing
 
 _MOST_MATCHES = 20_000
 
@@ -24,7 +24,10 @@ class Searcher:
         self._indexes: dict[Need, Index] = {}
 
     def by_words(self, words: str, folder: str, count: int) -> list[Moment]:
-        index = self._index(Need.WORDS, "No recording can be searched by words yet")
+        with self._archive.opened() as database:
+            if not note(database, Findings).has_words:
+                raise StreamerError(words_lack() or "Search by words has not been turned on")
+        index = self._index(Need.WORDS)
         return self._moments(lambda *more: index.search_words(words, *more), folder, count)
 
     def like(self, path: Path, start: float, end: float, folder: str, count: int) -> list[Moment]:
@@ -38,16 +41,14 @@ class Searcher:
         need = Need.WORDS if is_whole else Need.CODES
         if not row or row["needs"] is None or row["needs"] & need:
             raise StreamerError("This recording has not been read yet; try again when it has")
-        index = self._index(need, "No recording has been read yet")
+        index = self._index(need)
         return self._moments(
             lambda *more: index.search_like(path, start, end, *more), folder, count
         )
 
-    def _index(self, need: Need, refusal: str) -> Index:
-        if not ((folder := self._archive.index(need)) / STORE_FILE).exists():
-            raise StreamerError(refusal)
+    def _index(self, need: Need) -> Index:
         if need not in self._indexes:
-            self._indexes[need] = Index(folder)
+            self._indexes[need] = Index(self._archive.index(need))
         return self._indexes[need]
 
     def _moments(

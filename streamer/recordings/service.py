@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from streamer.errors import InputError, StreamerError
-from streamer.jobs.runtime import Runtime
+from streamer.jobs.job import Resources
 from streamer.recordings import listing
 from streamer.recordings.catalogue import (
     Activity,
@@ -40,10 +40,10 @@ class Recordings:
     """`home` takes all that is made of the recordings. Nothing in `root` is ever written."""
 
     def __init__(
-        self, root: Path, home: Path, runtime: Runtime, apart: Iterable[Path] = ()
+        self, root: Path, home: Path, resources: Resources, apart: Iterable[Path] = ()
     ) -> None:
         own = tuple(each.resolve() for each in (home, *apart))
-        self.archive, self._runtime = Archive(root.resolve(), home.absolute(), own), runtime
+        self.archive, self._resources = Archive(root.resolve(), home.absolute(), own), resources
         self.search = Searcher(self.archive)
         self._transcoder, self._switching = Transcoder(), threading.Lock()
         self._process: ReadingProcess | None = None
@@ -64,7 +64,7 @@ class Recordings:
                 self._stop()
             elif not self._process:
                 amend(database, Activity, **msgspec.structs.asdict(Activity()))
-                self._process = ReadingProcess(self.archive, self._runtime)
+                self._process = ReadingProcess(self.archive, self._resources)
 
     def close(self) -> None:
         with self._switching:

@@ -14,7 +14,6 @@ from streamer.datasets.views import Look, look_of
 from streamer.errors import InputError, StreamerError
 from streamer.jobs.job import Job, Resources, open_job
 from streamer.jobs.progress import Unheard
-from streamer.jobs.runtime import Runtime
 from streamer.recordings import keeping, views
 from streamer.recordings.catalogue import (
     WITHIN,
@@ -78,8 +77,10 @@ def _glance(path: Path) -> tuple[Survey, Look | None] | str:
 
 
 class Worker:
-    def __init__(self, archive: Archive, database: sqlite3.Connection, runtime: Runtime) -> None:
-        self._archive, self._database, self._runtime = archive, database, runtime
+    def __init__(
+        self, archive: Archive, database: sqlite3.Connection, resources: Resources
+    ) -> None:
+        self._archive, self._database, self._resources = archive, database, resources
         self._reporter, self._indexes = _Reporter(database), Indexes(archive, database)
         self._wishes, self._next_scan = Wishes(), 0.0
 
@@ -96,8 +97,7 @@ class Worker:
         while self._step():
             has_words = self._wants_words()
             with ExitStack() as stack:
-                resources = Resources(device=self._runtime.device)
-                job = stack.enter_context(open_job(resources, has_words, self._reporter))
+                job = stack.enter_context(open_job(self._resources, has_words, self._reporter))
                 stack.callback(self._indexes.close)
                 while has_words == self._wants_words() and (step := self._step()):
                     step(job)

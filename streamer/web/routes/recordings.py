@@ -8,6 +8,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from streamer.errors import StreamerError
+from streamer.jobs.job import Resources
 from streamer.recordings import listing
 from streamer.web.api import LASTING, NotFound, get, post
 from streamer.web.routes.models import teaching_of
@@ -80,7 +81,7 @@ def recordings_of(site: Site) -> "Recordings":
 
     assert site.recordings
     home, apart = site.workspace / "recordings", [site.workspace / "models"]
-    service = Recordings(site.recordings, home, site.runtime, apart)
+    service = Recordings(site.recordings, home, Resources(device=site.runtime.device), apart)
     service.start()
     return service
 

@@ -55,6 +55,7 @@ const ICONS = {
   play: "M7 5l12 7-12 7z",
   pause: "M8 5v14M16 5v14",
   sound: "M4 9h4l5-4v14l-5-4H4zM16 9a4 4 0 0 1 0 6M18.5 6a8 8 0 0 1 0 12",
+  muted: "M4 9h4l5-4v14l-5-4H4zM16 10l4 4M20 10l-4 4",
   folder: "M3 6h6l2 2h10v11H3z",
   search: "M4 10a6 6 0 1 0 12 0a6 6 0 1 0-12 0M15 15l5 5",
   tag: "M4 4h8l8 8-8 8-8-8zM8.5 8.5h.1",

@@ -18,11 +18,12 @@ export function progress(refresh) {
       element.hidden = isDone && !is_paused && !activity.trouble && (!activity.title || in_hand != null);
       element.classList.toggle("troubled", Boolean(activity.trouble) && !is_paused);
       fill(title, is_paused ? "Paused" : activity.trouble ? "Stopped" : activity.title || "Waiting");
-      fill(detail, is_paused ? "New recordings are not read." : (activity.trouble ?? in_hand ?? (activity.share != null && percent(activity.share))));
+      fill(detail, is_paused ? "New recordings are not read." : (activity.trouble ?? in_hand));
       fill(button, is_paused ? "Resume" : "Pause");
+      const isStage = activity.share != null && !is_paused;
       const [done, total] = totals.unseen ? [totals.files - totals.unseen, totals.files] : [totals.seconds_read, totals.seconds];
-      fill(amount, !isDone && (totals.unseen ? `${count(done)} of ${count(total)} seen` : `${length(done)} of ${length(total)} read`));
-      bar.value = isDone && activity.share != null ? activity.share : total && done / total;
+      fill(amount, isStage ? percent(activity.share) : !isDone && (totals.unseen ? `${count(done)} of ${count(total)} seen` : `${length(done)} of ${length(total)} read`));
+      bar.value = isStage ? activity.share : total && done / total;
     },
   };
 }

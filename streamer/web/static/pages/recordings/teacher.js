@@ -11,19 +11,19 @@ const ORDINARY = "background";
 /** It sends a "change" event whenever the lessons or the model have changed. */
 export class Teacher extends EventTarget {
   state = { models: [], model: null, is_trained: false, counts: {}, lessons: [] };
+  /** In the order in which they came, so that a class keeps its digit when another is added. */
+  classes = [];
   #undos = [];
 
   async refresh(model = this.state.model ?? sessionStorage.model) {
     this.state = await get("recordings/lessons", { model });
     sessionStorage.model = this.state.model ?? "";
+    // A first model is offered a class for ordinary footage, since it can seldom do without one.
+    const names = new Set([...(this.state.is_trained ? [] : [ORDINARY]), ...Object.keys(this.state.counts)]);
+    const earlier = JSON.parse(sessionStorage.classes ?? "[]").filter((name) => names.has(name));
+    sessionStorage.classes = JSON.stringify((this.classes = [...new Set([...earlier, ...names])]));
     know(this.classes);
     this.dispatchEvent(new Event("change"));
-  }
-
-  /** A first model is offered a class for ordinary footage, since it cannot do without one. */
-  get classes() {
-    const names = Object.keys(this.state.counts);
-    return this.state.is_trained || names.length > 1 || names.includes(ORDINARY) ? names : [ORDINARY, ...names];
   }
 
   lessonsIn(file, start = 0, end = Infinity) {

@@ -106,12 +106,13 @@ function played({ item, start, teacher, onLike, paging, signal }) {
     },
   };
 
+  const toggleSound = ({ currentTarget }) => fill(currentTarget, icon((video.muted = !video.muted) ? "muted" : "sound"));
   const [clock, labelling] = [h("time"), h("div.row.rec-labelling")];
   const [playButton, speedButton] = [tool("pause", "Play or pause (Space)", actions.play), h("button.quiet", { title: "Speed (s)", onclick: actions.speed }, "1×")];
   const unusualButton = h("button.quiet", { hidden: true, title: "The next unusual moment (n)", onclick: actions.nextUnusual }, icon("warning"), h("span.wide-only", "Next unusual"));
   const controls = h("div.row.rec-controls",
     playButton, clock, speedButton,
-    file.is_plain && tool("sound", "Sound", ({ currentTarget }) => (currentTarget.ariaPressed = !(video.muted = !video.muted)), { ariaPressed: false, class: "wide-only" }),
+    file.is_plain && tool("muted", "Sound on or off", toggleSound, { class: "wide-only" }),
     unusualButton, h("span.grow"),
     tool("minus", "Zoom out (-)", () => line.zoom(3), { class: "wide-only" }), tool("plus", "Zoom in (+)", () => line.zoom(1 / 3), { class: "wide-only" }),
     screen.requestFullscreen && tool("expand", "Full screen", () => screen.requestFullscreen(), { class: "wide-only" }),
