@@ -97,14 +97,14 @@ def recordings(
 
 def unusual(database: sqlite3.Connection, folder: str, skip: int, count: int) -> list[Moment]:
     """List the most unusual moments first."""
-    query = f"""SELECT files.*, start, end, peak, unusual.level AS height, reason, box
+    query = f"""SELECT files.*, start, end, peak, unusual.level AS own_level, reason, box
         FROM unusual CROSS JOIN files ON file = id WHERE {WITHIN}
         ORDER BY unusual.level DESC LIMIT :skip, :count"""
     rows = database.execute(query, within(folder) | {"skip": skip, "count": count})
     return [
         Moment(
             Recording.of(row),
-            *(row[name] for name in ("start", "end", "peak", "height", "reason")),
+            *(row[name] for name in ("start", "end", "peak", "own_level", "reason")),
             box=msgspec.json.decode(row["box"], type=Box | None),  # type: ignore[misc]
         )
         for row in rows

@@ -71,8 +71,8 @@ function card(item, folder, labels, onclick) {
     hasPicture && h("small.length", isStill(file) ? "Photo" : length(isMoment ? end - start : file.seconds)));
   if (hasPicture) preview(screen, image, item);
   const place = file.name.slice(folder ? folder.length + 1 : 0, -baseName(file).length - 1);
-  const note = [isMoment && !isStill(file) && `at ${stamp(start)}`, place, when(file, start), file.state === "unreadable" && file.fault];
-  return h("button.rec-card", { onclick, title: file.name },
+  const note = [isMoment && !isStill(file) && `at ${stamp(start)}`, place, !isMoment && when(file), file.state === "unreadable" && file.fault];
+  return h("button.rec-card", { onclick, title: [file.name, when(file, start)].filter(Boolean).join("\n") },
     screen,
     h("span.words", h("b", baseName(file)), h("small.muted", note.filter(Boolean).join(" · ")), h("span.row", isMoment ? findings(item) : state(file))));
 }

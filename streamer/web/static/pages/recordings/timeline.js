@@ -5,7 +5,7 @@ import { colour } from "../../lib/labels.js";
 import { clamp, stamp } from "./times.js";
 
 const STEPS = [0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400];
-const FIRST_SPAN = 90, LEAST_SPAN = 4, LEAST_STRETCH = 0.3, DRAG = 5;
+const PIXELS_PER_SECOND = 12, LEAST_SPAN = 4, LEAST_STRETCH = 0.3, DRAG = 5;
 
 export const thumbnail = (file, seconds) => url(`recordings/files/${file.id}/thumbnail`, { t: seconds.toFixed(2), v: file.state });
 
@@ -13,9 +13,10 @@ export const thumbnail = (file, seconds) => url(`recordings/files/${file.id}/thu
 function drawLevels(canvas, levels, from, to) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
   const context = Object.assign(canvas, { width, height }).getContext("2d"), { color, outlineColor } = getComputedStyle(canvas);
+  const top = clamp(Math.max(...levels), 1, 2);
   const each = width / ((to - from) * levels.length), group = Math.ceil((3 * devicePixelRatio) / each);
   for (let first = Math.floor((from * levels.length) / group) * group; first < to * levels.length; first += group) {
-    const level = Math.max(...levels.slice(first, first + group)), tall = Math.max((height * Math.min(level, 2)) / 2, 1);
+    const level = Math.max(...levels.slice(first, first + group)), tall = Math.max(height * Math.min(level / top, 1), 1);
     context.fillStyle = level > 1 ? outlineColor : color;
     context.fillRect((first - from * levels.length) * each, height - tall, group * each - devicePixelRatio, tall);
   }
@@ -31,11 +32,12 @@ function follow(event, element, move) {
   tell(event);
 }
 
-export function timeline({ file, onSeek, onChoose, signal }) {
+export function timeline({ file, isClose, onSeek, onChoose, signal }) {
   const { seconds } = file;
-  let from = 0, span = Math.min(seconds, FIRST_SPAN), now = 0, stretch = null, levels = [], lessons = [];
+  const roomy = Math.min(innerWidth, 1080) / PIXELS_PER_SECOND / (isClose ? 2 : 1);
+  let from = 0, span = seconds < 1.5 * roomy ? seconds : roomy, now = 0, stretch = null, levels = [], lessons = [];
   const [ticks, film, labels, head, wholeHead, frame] = ["ticks", "film", "labels", "head", "head", "frame"].map((name) => h(`div.${name}`));
-  const [graph, wholeGraph] = [h("canvas"), h("canvas")];
+  const [graph, wholeGraph] = [h("canvas", { title: "How unusual each second is" }), h("canvas")];
   const chosen = h("div.chosen", h("i", { dataset: { edge: "start" } }), h("i", { dataset: { edge: "end" } }));
   const track = h("div.track", { role: "slider", tabIndex: 0, ariaLabel: "Time", ariaValueMin: 0, ariaValueMax: seconds, onpointerdown: press },
     ticks, film, graph, labels, chosen, head);

@@ -31,7 +31,7 @@ export async function openViewer({ items, place, time, teacher, onLike }) {
     const hadFocus = body.contains(document.activeElement) && document.activeElement.ariaLabel;
     const paging = items().length > 1 && [
       tool("left", "Previous (k)", () => step(-1), { disabled: !place }),
-      h("small.muted", `${place + 1} of ${items().length}`),
+      h("small.muted.wide-only", `${place + 1} of ${items().length}`),
       tool("right", "Next (j)", () => step(1), { disabled: place === items().length - 1 }),
     ];
     const kind = file.state === "unreadable" || file.seconds == null || isStill(file) ? unplayed : played;
@@ -77,13 +77,13 @@ function unplayed({ item, onLike, paging }) {
 
 function played({ item, start, teacher, onLike, paging, signal }) {
   const { file } = item, isMoment = item.start != null;
-  let chosen = isMoment ? { start: item.start, end: item.end } : null, moments = [], last = 0;
+  let chosen = isMoment ? { start: item.start, end: item.end } : null, moments = [], last, drawn;
   const video = h("video", { muted: true, autoplay: true, playsInline: true, poster: thumbnail(file, start ?? item.peak ?? 0), onclick: () => togglePlay(video) });
   const [box, fault] = [h("div.rec-box", { hidden: true }), h("p.fault", { hidden: true })];
   const screen = h("div.screen.player", { style: { "--shape": file.width / file.height } }, h("div.picture", video, h("div.overlay", box)), fault);
-  const seek = (time) => line.setTime((video.currentTime = last = clamp(time, 0, file.seconds)));
+  const seek = (time) => (video.currentTime = last = clamp(time, 0, file.seconds));
   const choose = (stretch) => (line.setStretch((chosen = stretch)), drawLabelling());
-  const line = timeline({ file, onSeek: seek, onChoose: choose, signal });
+  const line = timeline({ file, isClose: isMoment, onSeek: seek, onChoose: choose, signal });
   const stretch = () => (chosen ? { file, ...chosen } : stretchOf({ file }, video.currentTime));
   const actions = {
     play: () => togglePlay(video),
@@ -108,13 +108,13 @@ function played({ item, start, teacher, onLike, paging, signal }) {
 
   const toggleSound = ({ currentTarget }) => fill(currentTarget, icon((video.muted = !video.muted) ? "muted" : "sound"));
   const [clock, labelling] = [h("time"), h("div.row.rec-labelling")];
-  const [playButton, speedButton] = [tool("pause", "Play or pause (Space)", actions.play), h("button.quiet", { title: "Speed (s)", onclick: actions.speed }, "1×")];
-  const unusualButton = h("button.quiet", { hidden: true, title: "The next unusual moment (n)", onclick: actions.nextUnusual }, icon("warning"), h("span.wide-only", "Next unusual"));
+  const [playButton, speedButton] = [tool("pause", "Play or pause (Space)", actions.play, { class: "rec-play" }), h("button.quiet", { title: "Speed (s)", onclick: actions.speed }, "1×")];
+  const unusualButton = h("button.quiet", { hidden: true, title: "The next unusual moment (n)", ariaLabel: "Next unusual", onclick: actions.nextUnusual }, icon("warning"), h("span.wide-only", "Next unusual"));
   const controls = h("div.row.rec-controls",
     playButton, clock, speedButton,
     file.is_plain && tool("muted", "Sound on or off", toggleSound, { class: "wide-only" }),
     unusualButton, h("span.grow"),
-    tool("minus", "Zoom out (-)", () => line.zoom(3), { class: "wide-only" }), tool("plus", "Zoom in (+)", () => line.zoom(1 / 3), { class: "wide-only" }),
+    tool("minus", "Zoom out (-)", () => line.zoom(3)), tool("plus", "Zoom in (+)", () => line.zoom(1 / 3)),
     screen.requestFullscreen && tool("expand", "Full screen", () => screen.requestFullscreen(), { class: "wide-only" }),
     paging);
 
@@ -130,7 +130,8 @@ function played({ item, start, teacher, onLike, paging, signal }) {
           : h("span.muted", "Drag on the timeline to choose a stretch"),
         chosen && chosen.start === item.start && findings(item),
         given.map((lesson) => h("button.quiet", { title: "Remove this label", onclick: () => teacher.remove(lesson) }, icon("check"), lesson.label, icon("trash")))),
-      h("div.row", quick,
+      h("div.row", quick),
+      h("div.row.rec-deeds",
         h("button.primary", { onclick: () => teacher.teach(stretch()) }, icon("tag"), "Label", kbd("t")),
         h("button", { onclick: () => onLike(stretch()) }, icon("search"), "More like this", kbd("m"))));
     if (hadFocus) labelling.closest(".body").focus();
@@ -146,8 +147,8 @@ function played({ item, start, teacher, onLike, paging, signal }) {
       seek(chosen.start - LEAD);
       return video.play().catch(() => {});
     }
-    if (now === last && clock.textContent) return;
-    line.setTime((last = now));
+    if ((last = now) === drawn) return;
+    line.setTime((drawn = now));
     fill(clock, h("b", stamp(now, 1)), ` / ${stamp(file.seconds)}`, file.recorded && h("span.wide-only", ` · ${when(file, now)}`));
     const boxed = moments.find((each) => each.box && Math.abs(each.peak - now) < BOX_LASTS);
     if (!(box.hidden = !boxed)) setStyle(box, placed(boxed.box));
@@ -162,6 +163,7 @@ function played({ item, start, teacher, onLike, paging, signal }) {
     moments = details.moments.sort((one, other) => one.start - other.start);
     unusualButton.hidden = !moments.length;
     line.setLevels(details.levels);
+    drawn = null;
   });
   choose(chosen);
   tick();
