@@ -3,7 +3,6 @@
 import io
 import os
 import shutil
-import signal
 from itertools import pairwise
 
 import av
@@ -200,8 +199,12 @@ def test_doubts_are_the_models_own_and_are_found_without_judging_everything(
 
 def test_the_reading_process_is_paused_and_comes_back_when_it_dies(service):
     def readers():
-        children = psutil.Process().children()
-        return [each for each in children if "streamer reading" in " ".join(each.cmdline())]
+        ours = (
+            each
+            for each in psutil.process_iter(["ppid", "cmdline"])
+            if each.info["ppid"] == os.getpid()
+        )
+        return [each for each in ours if "streamer reading" in (each.info["cmdline"] or ())]
 
     service.start()
     try:
@@ -209,8 +212,9 @@ def test_the_reading_process_is_paused_and_comes_back_when_it_dies(service):
         service.start()
         assert service.overview()["is_paused"] and not readers()
         service.pause(False)
-        eventually(readers)[0].send_signal(signal.SIGKILL)
-        eventually(lambda: service.overview()["activity"].trouble)
+        (reader,) = eventually(readers)
+        reader.kill()
+        eventually(lambda: set(readers()) - {reader})
         (service.archive.root / "empty.mp4").touch()
         age(service.archive.root)
         eventually(lambda: service.overview()["totals"].unreadable)
@@ -221,9 +225,9 @@ def test_the_reading_process_is_paused_and_comes_back_when_it_dies(service):
 
 @pytest.fixture(scope="module", params=["joined.ts", "raw.h264", "gap.mkv"])
 def awkward(request, tmp_path_factory, ffmpeg):
-    """Files whose times are not their stamps, and whose every frame has a brightness of its own."""
+    """Files whose times are not their stamps, and whose frames differ in brightness from those near them."""
     path = tmp_path_factory.mktemp("awkward") / request.param
-    source = "-f", "lavfi", "-i", "color=s=64x48:r=10:d=6,geq=lum=20+3*N:cb=128:cr=128"
+    source = "-f", "lavfi", "-i", "color=s=64x48:r=10:d=6,geq=lum='30+mod(37*N,200)':cb=128:cr=128"
     gap = ["-vf", "select='not(between(t,1,4))'", "-fps_mode", "vfr"] * ("gap" in path.name)
     ffmpeg(*source, *gap, "-c:v", "libx264", "-crf", 5, "-g", 12, path)
     if "joined" in path.name:
@@ -245,7 +249,7 @@ def test_pieces_from_anywhere_show_the_frames_of_score_and_leave_no_gap(awkward)
             assert sum(each.duration for each in shown) * shown[0].time_base == 1
         for each in shown:
             due = max(time for time in frames if time <= start + each.time + 0.002)
-            assert each.to_ndarray(format="bgr24").mean() == pytest.approx(frames[due], abs=1.6)
+            assert each.to_ndarray(format="bgr24").mean() == pytest.approx(frames[due], abs=5)
     transcoder.close()
 
 

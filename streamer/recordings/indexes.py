@@ -41,7 +41,7 @@ class Indexes:
         self._coders[need], self.stores[need] = self._stack.enter_context(opening)
         self._reader = None
         if is_new and need is Need.CODES:
-            amend(self._database, Findings, coder_seconds=self._seconds())
+            amend(self._database, Findings, coder_seconds=self.seconds())
 
     def reader(self, job: Job) -> Reader:
         """It stays the same object, so that each helper is sent the coders only once."""
@@ -50,7 +50,7 @@ class Indexes:
 
     def drop_if_outgrown(self) -> bool:
         learned = note(self._database, Findings).coder_seconds
-        if not (0 < learned < _ENOUGH_SECONDS and self._seconds() >= _GROWTH * learned):
+        if not (0 < learned < _ENOUGH_SECONDS and self.seconds() >= _GROWTH * learned):
             return False
         self.close()
         with self._database:
@@ -70,5 +70,6 @@ class Indexes:
         self._stack.close()
         self._coders, self.stores, self._reader = {}, {}, None
 
-    def _seconds(self) -> float:
+    def seconds(self) -> float:
+        """Give the length of all the footage."""
         return float(self._database.execute(f"SELECT total(seconds) {_READABLE}").fetchone()[0])

@@ -14,7 +14,7 @@ from streamer.recordings.catalogue import Activity, Archive, amend, note, refuse
 from streamer.userfiles import editing
 
 _MOST_CRASHES = 2
-_AFTER_CRASH, _AFTER_TROUBLE, _TO_STOP = 1.0, 30.0, 2.0
+_SHORTEST_DELAY, _LONGEST_DELAY, _TO_STOP = 0.5, 60.0, 2.0
 """Seconds."""
 _TROUBLED = 2
 """The exit code of a process that has said what is wrong."""
@@ -44,8 +44,8 @@ class ReadingProcess:
                 if self._closing.wait(0.2):
                     _stop(process)
                     return
-            is_explained = process.exitcode == _TROUBLED or not self._blame()
-            delay = _AFTER_TROUBLE if is_explained else _AFTER_CRASH
+            is_files_fault = process.exitcode != _TROUBLED and self._blame()
+            delay = min(max(0 if is_files_fault else 2 * delay, _SHORTEST_DELAY), _LONGEST_DELAY)
 
     def _blame(self) -> bool:
         """Count a crash against the file in hand, so that one bad file cannot hold up the rest."""

@@ -30,14 +30,14 @@ from streamer.video.timeline import LONGEST_GAP
 from streamer.video.writing import JpegWriter
 
 _STRETCH = 120
-_THUMBNAILS, _CLOSEST, _FURTHEST = 60, 1, 30
-"""A file gets about this many thumbnails, with between these two numbers of seconds between them."""
+_THUMBNAILS, _CLOSEST, _FURTHEST = 7200, 1, 30
+"""An archive gets about so many thumbnails, unless that puts them closer or further than so many seconds."""
 
 
 class Stretch(NamedTuple):
     source: Source
-    seconds: float
-    """The length of the whole file."""
+    step: int
+    """The seconds between its thumbnails."""
     span: tuple[float, float]
     """Its windows are those that end after the first of these times, and by the second."""
     needs: Need
@@ -56,6 +56,10 @@ class Reading(msgspec.Struct):
     moments: list[Unusual] = []
     pictures: dict[float, bytes] = {}
     refusal: str | None = None
+
+
+def thumbnail_step(archive_seconds: float) -> int:
+    return min(max(round(archive_seconds / _THUMBNAILS), _CLOSEST), _FURTHEST)
 
 
 def spans_of(source: Source, seconds: float) -> list[tuple[float, float]]:
@@ -126,7 +130,7 @@ class Reader:
             assigned[Need.LEVELS] = _model(path, file_stamp(path)).assigned()
         if not assigned:
             return Reading()
-        step = min(max(round(stretch.seconds / _THUMBNAILS), _CLOSEST), _FURTHEST)
+        step = stretch.step
         reading, peaks, jpeg = Reading(), Peaks(min(15 * step, _STRETCH)), JpegWriter()
         thumbnails: dict[float, bytes] = {}
         taken: set[float] = set()

@@ -44,10 +44,9 @@ class Peaks:
         if last and window.start <= last.end + JOINED:
             if min(level, last.level) > 1:
                 found.start, last.end = last.start, window.end
-        elif last and window.start // self._quiet > last.start // self._quiet:
-            last = None
-        elif last and min(level, last.level) > 1:
-            last = None
+        elif last:
+            is_later = window.start // self._quiet > last.start // self._quiet
+            last = None if is_later or min(level, last.level) > 1 else last
         if last is None or level > last.level:
             self.moments[len(self.moments) - bool(last) :] = [found]
             self.frame = frame

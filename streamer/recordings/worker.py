@@ -31,7 +31,7 @@ from streamer.recordings.catalogue import (
 from streamer.recordings.doubts import Doubts
 from streamer.recordings.footage import Source
 from streamer.recordings.indexes import Indexes
-from streamer.recordings.reading import Stretch, spans_of
+from streamer.recordings.reading import Stretch, spans_of, thumbnail_step
 from streamer.recordings.scanning import scan
 from streamer.recordings.surveying import Survey, survey
 from streamer.tasks.model import Model
@@ -233,12 +233,13 @@ class Worker:
         self, files: list[sqlite3.Row]
     ) -> Iterator[tuple[sqlite3.Row, int, int, Stretch]]:
         """Give each stretch with its number and its file's count of them, until there is news."""
+        step = thumbnail_step(self._indexes.seconds())
         for file, path in self._located(files):
             source, model = Source(path, file["marks"]), self._archive.model_of(file["view"] or 0)
             spans, needs = spans_of(source, file["seconds"]), Need(file["needs"])
             ordinary = model if model.exists() else None
             for number in range(keeping.stretches_kept(self._database, file), len(spans)):
-                stretch = Stretch(source, file["seconds"], spans[number], needs, ordinary)
+                stretch = Stretch(source, step, spans[number], needs, ordinary)
                 yield file, number, len(spans), stretch
                 if self._is_called_away(patience=6 * _RESCAN):
                     return
