@@ -149,4 +149,4 @@ def playing():
             row(name, "as it is" if file["is_plain"] else "in pieces", _cell(opened), _cell(sought))
 
 
-PARTS = opening, playing
+PARTS = [opening, playing]

@@ -13,13 +13,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from recorded import age
 from support import ROOT, eventually
+from words import tiny_words_recipe
 
 from streamer import Model
 from streamer.cli import footage
-from streamer.errors import InputError
+from streamer.errors import InputError, StreamerError
 from streamer.events.types import Window
 from streamer.jobs.job import Resources
-from streamer.recordings import doubts, listing, reading, scanning
+from streamer.recordings import doubts, indexes, listing, reading, scanning
 from streamer.recordings.catalogue import Need
 from streamer.recordings.footage import LARGE, Footage, Source
 from streamer.recordings.playing import Transcoder
@@ -27,6 +28,7 @@ from streamer.recordings.service import Recordings
 from streamer.recordings.surveying import survey
 from streamer.recordings.unusual import JOINED, Peaks
 from streamer.recordings.worker import Worker
+from streamer.search.queries import Index
 from streamer.search.store import open_store
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
@@ -195,6 +197,44 @@ def test_doubts_are_the_models_own_and_are_found_without_judging_everything(
     assert all(each.scores == pytest.approx(scores[each.end], abs=1e-3) for each in found)
     leads = {end: np.diff(sorted(each.values()))[-1] for end, each in scores.items()}
     assert leads[found[0].end] <= sorted(leads.values())[2]
+
+
+def test_words_are_turned_on_later_and_cost_one_more_decode(service, tmp_path, monkeypatch):
+    monkeypatch.setitem(indexes._RECIPES, Need.WORDS, str(tmp_path / "missing.toml"))
+    recipe, path = tiny_words_recipe(tmp_path), service.archive.root / "long.mp4"
+    service.turn_on_words()
+    catch_up(service)
+    assert "missing.toml" in service.overview()["words"]["refusal"]
+    with pytest.raises(StreamerError, match="not been turned on"):
+        service.search.by_words("rain", "", 3)
+
+    needs, read = [], reading.Reader.__call__
+    monkeypatch.setattr(
+        reading.Reader, "__call__", lambda *pair: needs.append(pair[1].needs) or read(*pair)
+    )
+    monkeypatch.setitem(indexes._RECIPES, Need.WORDS, str(recipe))
+    footage.write_clip(path.with_name("new.mp4"), [("snow", 2)], seed=1)
+    service.turn_on_words()
+    catch_up(service)
+    assert needs == [Need.WORDS, Need.CODES | Need.LEVELS | Need.WORDS]
+    assert service.overview()["words"] == {"is_on": True, "lack": None, "refusal": None, "files": 2}
+    matches = Index(service.archive.index(Need.WORDS)).search_words("rain", 3)
+    found = service.search.by_words("rain", "", 3)
+    assert [(m.file.name, m.start) for m in found] == [(m.path.name, m.start) for m in matches]
+    assert len(service.search.like(path, 25, 27, "", 3)) == 3
+
+
+def test_a_folder_that_has_grown_is_learned_again(tmp_path):
+    (root := tmp_path / "gate").mkdir()
+    footage.write_clip(root / "first.mp4", [("rain", 3)], seed=1)
+    catch_up(service := opened(root, tmp_path / "home"))
+    coder = (service.archive.index(Need.CODES) / "coder.zip").read_bytes()
+    assert service.overview()["totals"].unjudged == 1
+    footage.write_clip(root / "second.mp4", [("rain", 13)], seed=1)
+    catch_up(service)
+    assert (service.archive.index(Need.CODES) / "coder.zip").read_bytes() != coder
+    assert service.overview()["totals"].unjudged == 0
+    assert service.search.like(root / "second.mp4", 0, 13, "", 1)[0].file.name == "first.mp4"
 
 
 def test_the_reading_process_is_paused_and_comes_back_when_it_dies(service):

@@ -33,7 +33,7 @@ def has_read_all(app):
 
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
-    """One street in the rain, where it snows once. The folder cannot be written to."""
+    """One street in the rain, where traffic passes twice. The folder cannot be written to."""
     root = tmp_path_factory.mktemp("recordings") / "gate"
     (root / "monday").mkdir(parents=True)
     footage.write_clip(
@@ -71,7 +71,7 @@ def test_a_new_user_goes_from_an_unusual_moment_to_a_model_by_keyboard(app, page
     page.get_by_role("link", name="Begin with the unusual moments").click()
     page.get_by_role("navigation", name="Folders").get_by_role("link", name="monday").click()
     page.locator(".rec-crumbs", has_text="monday").wait_for()
-    cards.first.locator(".rec-box").wait_for()
+    cards.first.filter(has_text="at 0:2").wait_for()
     page.keyboard.press("j")
     page.keyboard.press("Enter")
     playing_from(page, 24)

@@ -42,7 +42,7 @@ class _Cell(NamedTuple):
 def _margins(scores: Floats) -> Floats:
     """Give the lead of each row's best class over its second."""
     ranked = np.sort(scores, axis=-1)
-    return ranked[..., -1] - ranked[..., -2]
+    return np.diff(ranked[..., -2:])[..., 0]
 
 
 @dataclass(frozen=True)

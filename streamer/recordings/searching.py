@@ -1,9 +1,9 @@
 """Searching the recordings that have been read, by words or by example."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 
+from streamer.deep.devices import words_fault
 from streamer.errors import StreamerError
 from streamer.recordings.catalogue import Archive, Findings, Need, note
 from streamer.recordings.listing import Moment, Recording, files_with, folder_path, row_at
@@ -11,11 +11,6 @@ from streamer.search.queries import Index
 from streamer.search.store import Match, Narrowing
 
 _MOST_MATCHES = 20_000
-
-
-def words_lack() -> str | None:
-    """Say what must be installed before words can be searched for, or give None if nothing."""
-    return None if find_spec("onnxruntime") else "Search by words needs the cpu or the gpu extra."
 
 
 class Searcher:
@@ -26,7 +21,7 @@ class Searcher:
     def by_words(self, words: str, folder: str, count: int) -> list[Moment]:
         with self._archive.opened() as database:
             if not note(database, Findings).has_words:
-                raise StreamerError(words_lack() or "Search by words has not been turned on")
+                raise StreamerError(words_fault() or "Search by words has not been turned on")
         index = self._index(Need.WORDS)
         return self._moments(lambda *more: index.search_words(words, *more), folder, count)
 

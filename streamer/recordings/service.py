@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from streamer.deep.devices import words_fault
 from streamer.errors import InputError, StreamerError
 from streamer.jobs.job import Resources
 from streamer.recordings import listing
@@ -27,7 +28,7 @@ from streamer.recordings.footage import LARGE, THUMBNAIL, Footage, Source
 from streamer.recordings.listing import Moment, Recording
 from streamer.recordings.playing import Transcoder
 from streamer.recordings.process import ReadingProcess
-from streamer.recordings.searching import Searcher, words_lack
+from streamer.recordings.searching import Searcher
 from streamer.recordings.unusual import pooled
 from streamer.userfiles import file_stamp
 from streamer.video.writing import JpegWriter
@@ -82,7 +83,7 @@ class Recordings:
             amend(database, Wishes, folder=folder)
 
     def turn_on_words(self) -> None:
-        if lack := words_lack():
+        if lack := words_fault():
             raise StreamerError(lack)
         with self.archive.opened() as database:
             amend(database, Findings, words_refusal=None)
@@ -103,7 +104,7 @@ class Recordings:
                 "left_out": findings.left_out,
                 "words": {
                     "is_on": wishes.words,
-                    "lack": words_lack(),
+                    "lack": words_fault(),
                     "refusal": findings.words_refusal,
                     "files": findings.has_words
                     and listing.files_with(database, folder, Need.WORDS),

@@ -5,10 +5,10 @@ import { fill, h, icon, placed, setStyle } from "../../lib/dom.js";
 import { length } from "../../lib/format.js";
 import { kbd, keys, showKeys } from "../../lib/keys.js";
 import { chip } from "../../lib/labels.js";
+import { load } from "../../lib/playback.js";
 import { togglePlay } from "../../lib/player.js";
 import { remember } from "../../lib/router.js";
 import { findings, stretchOf } from "./cards.js";
-import { load } from "./playback.js";
 import { thumbnail, timeline } from "./timeline.js";
 import { clamp, isStill, stamp, when } from "./times.js";
 
@@ -158,7 +158,7 @@ function played({ item, start, teacher, onLike, paging, signal }) {
   video.onratechange = () => fill(speedButton, `${video.playbackRate}×`);
   teacher.addEventListener("change", drawLabelling, { signal });
   last = clamp(start ?? (isMoment ? item.start - LEAD : 0), 0, file.seconds);
-  load(video, file, last, signal, (words) => (fill(fault, words).hidden = false));
+  load(video, { ...file, address: `recordings/files/${file.id}` }, last, signal, (words) => (fill(fault, words).hidden = false));
   get(`recordings/files/${file.id}`, {}, signal).then((details) => {
     moments = details.moments.sort((one, other) => one.start - other.start);
     unusualButton.hidden = !moments.length;

@@ -1,5 +1,5 @@
 // Playing any recording. One that the browser cannot play is fetched in pieces, which the server makes.
-import { url } from "../../lib/api.js";
+import { url } from "./api.js";
 
 const TYPE = 'video/mp4; codecs="avc1.42C020"';
 const FIRST_PIECE = 0.5, LONGEST_PIECE = 2, AHEAD = 4, BEHIND = 60;
@@ -12,11 +12,14 @@ const next = (target, names, signal) =>
     signal.addEventListener("abort", finish, { signal: done.signal });
   });
 
-/** Load a recording into a video element, whose `currentTime` is then the time that `score` gives. */
+/**
+ * Load `{address, seconds, is_plain}` into a video element, whose `currentTime` is then the time that
+ * `score` gives. The server answers at the address's `/video` and `/piece`.
+ */
 export function load(video, file, start, signal, onFault) {
   const inPieces = (from) => feed(video, file, from, signal).catch((error) => signal.aborted || onFault(error.message));
   if (file.is_plain) {
-    video.src = url(`recordings/files/${file.id}/video`);
+    video.src = url(`${file.address}/video`);
     video.currentTime = start;
     // Browsers give up at damage, and some lack the codec of the sound.
     video.addEventListener("error", () => inPieces(video.currentTime || start), { once: true, signal });
@@ -62,7 +65,7 @@ async function feed(video, file, start, signal) {
     const first = reached > now ? Math.round(1000 * reached) : Math.min(Math.floor(1000 * now), milliseconds - 1);
     length = first === last ? Math.min(2 * length, LONGEST_PIECE) : FIRST_PIECE;
     last = Math.min(first + 1000 * length, milliseconds);
-    const answer = await fetch(url(`recordings/files/${file.id}/piece`, { start: first / 1000, end: last / 1000 }), { signal });
+    const answer = await fetch(url(`${file.address}/piece`, { start: first / 1000, end: last / 1000 }), { signal });
     if (!answer.ok) throw new Error(await answer.text());
     const piece = await answer.arrayBuffer();
     buffer.timestampOffset = first / 1000;
