@@ -31,8 +31,8 @@ from streamer.live.config import read_config
 from streamer.tasks.recipes import load_recipe
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
-ELSEWHERE = ("make ", "pip ", "streamer demo", "python -m benchmarks")
-"""CI itself runs the first two, test_packaging and test_web the demos, and benchmarks are no tests."""
+ELSEWHERE = ("make ", "pip ", "streamer demo", "streamer review", "python -m benchmarks")
+"""CI itself runs the first two, other tests the demos and the app, and benchmarks are no tests."""
 
 
 @pytest.fixture
