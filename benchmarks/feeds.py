@@ -31,8 +31,8 @@ class Session(NamedTuple):
 
 
 @contextlib.contextmanager
-def watching(count, *options, recipe="fast"):
-    """A `watch` whose cameras have all had a label."""
+def watching(count, *options, recipe="fast", tables=""):
+    """A `watch` whose cameras have all had a label. `tables` end the config."""
     clip, model_file = street("640x360", 900), model("ucf101-9", recipe)
     with tempfile.TemporaryDirectory() as name, RtspServer(folder := Path(name)) as server:
         for path in range(4):
@@ -41,7 +41,9 @@ def watching(count, *options, recipe="fast"):
         cameras = (
             f'[[cameras]]\nname = "{n}"\nurl = "{server.url(str(n % 4))}"\n' for n in range(count)
         )
-        (config := folder / "cameras.toml").write_text('state = "state"\n' + "".join(cameras))
+        (config := folder / "cameras.toml").write_text(
+            'state = "state"\n' + "".join(cameras) + tables
+        )
         endpoint, began = f"ipc://{folder}/events", time.monotonic()
         options = "--config", config, "-m", model_file, "--publish", endpoint, "-q", *options
         with (

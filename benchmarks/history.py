@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.feeds import cpu_seconds, listen, watching
 from benchmarks.harness import best_time, header, model, row
-from benchmarks.live import CAMERAS, listen, usage, watching
+from benchmarks.live import CAMERAS
 from streamer import Model
 from streamer.events.segments import Smoother
 from streamer.events.types import Alert, Window
@@ -34,7 +35,7 @@ def _rules(keys, suffix=""):
 def _recording(count, rules):
     with (
         tempfile.TemporaryDirectory() as folder,
-        watching(count, "--history", folder, tables=rules) as (process, events, _),
+        watching(count, "--history", folder, tables=rules) as (process, events, *_),
     ):
         yield process, events
 
@@ -71,11 +72,11 @@ def cpu_in_alarm():
 def _compare(keys):
     def cores(process, events):
         listen(events, 8)
-        before, start = usage(process)[0], time.monotonic()
+        before, start = cpu_seconds(process), time.monotonic()
         listen(events, 30)
-        return (usage(process)[0] - before) / (time.monotonic() - start)
+        return (cpu_seconds(process) - before) / (time.monotonic() - start)
 
-    with watching(CAMERAS) as (process, events, _):
+    with watching(CAMERAS) as (process, events, *_):
         plain = cores(process, events)
     with _recording(CAMERAS, _rules(keys)) as (process, events):
         recording = cores(process, events)
