@@ -14,6 +14,7 @@ from streamer.analysis.context import Context
 from streamer.analysis.finding import Finding
 from streamer.analysis.labeller import Stream, VideoLabeller
 from streamer.analysis.recipe import Recipe, is_whole
+from streamer.analysis.still_faces import SparingDetector
 from streamer.analysis.windows import FindingStream, ListReader, Span, WindowStream
 from streamer.arrays import Floats, Pixels
 from streamer.events.types import Box
@@ -67,14 +68,18 @@ class _FaceFinder:
     """Finds and tracks the faces of one source."""
 
     def __init__(self, view: View, choice: str) -> None:
-        self._view, self._detect = view, detector(choice)
-        self.tracker = Tracker()
+        self._view, self._detect = view, SparingDetector(detector(choice))
+        self._tracker = Tracker()
+
+    def reset(self) -> None:
+        self._detect.reset()
+        self._tracker.reset()
 
     def sightings(self, hop: Hop) -> list[Sighting]:
         slab, found = hop.slab(self._view), []
         for picture, time in zip(slab.frames, slab.times.tolist(), strict=True):
             faces = self._detect(picture)
-            pairs = zip(self.tracker.update(picture, faces, time), faces, strict=True)
+            pairs = zip(self._tracker.update(picture, faces, time), faces, strict=True)
             found += [Sighting(*pair, picture, len(faces) == 1) for pair in pairs]
         return found
 
@@ -121,7 +126,7 @@ def track_windows(
         sightings = context.once(hop, recipe.view, finder.sightings)
         return [Seen(each.track, each.box, describe(each)) for each in sightings]
 
-    return WindowStream(recipe.hops_per_window, ListReader(read, finder.tracker.reset))
+    return WindowStream(recipe.hops_per_window, ListReader(read, finder.reset))
 
 
 def people_in(window: Span[list[Seen[T]]], recipe: TrackRecipe) -> list[Person[T]]:

@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from streamer.alerts.alerter import Alerter
 from streamer.batch.stretches import Outcome
 from streamer.events.segments import Smoother
 from streamer.events.types import Event, Numbering, Segment, Window
+
+_SAME_BOX = 0.6
+"""A still face is detected once in each stretch, so noise sets its two boxes a little apart."""
 
 
 class TrackJoiner:
@@ -14,24 +18,31 @@ class TrackJoiner:
 
     def __init__(self) -> None:
         self._highest: defaultdict[object, int] = defaultdict(int)
-        self._last: dict[tuple[object, ...], int] = {}
+        self._last: defaultdict[tuple[object, ...], list[Window]] = defaultdict(list)
 
     def join(self, outcome: Outcome) -> None:
-        def place(window: Window) -> tuple[object, ...]:
-            return window.zone, window.model, window.end, window.box
-
-        numbers = {
-            (each.zone, each.track): self._last[place(each)]
-            for each in outcome.before
-            if place(each) in self._last
-        }
-        self._last = {}
+        numbers = {}
+        for each in outcome.before:
+            others = self._last[each.zone, each.model, each.end]
+            if same := [other for other in others if _overlap(each, other) > _SAME_BOX]:
+                numbers[each.zone, each.track] = max(same, key=partial(_overlap, each)).track
+        self._last.clear()
         for window in outcome.events:
             if isinstance(window, Window) and window.track:
                 if (key := (window.zone, window.track)) not in numbers:
                     self._highest[window.zone] += 1
                     numbers[key] = self._highest[window.zone]
-                window.track = self._last[place(window)] = numbers[key]
+                window.track = numbers[key]
+                self._last[window.zone, window.model, window.end].append(window)
+
+
+def _overlap(first: Window, second: Window) -> float:
+    """Give the share of the larger box that is in both."""
+    if not (first.box and second.box) or first.box == second.box:
+        return float(first.box == second.box)
+    (x, y, across, down), (u, v, width, height) = first.box, second.box
+    wide, high = min(x + across, u + width) - max(x, u), min(y + down, v + height) - max(y, v)
+    return max(wide, 0) * max(high, 0) / (max(across * down, width * height) or 1)
 
 
 class Merger:

@@ -93,8 +93,9 @@ class Scorer:
                 Stretch(recording, spans[first:last], (last - first) / len(spans))
                 for first, last in itertools.pairwise(edges)
             ]
-        count = 2 * math.ceil((duration - _FIRST) / _LONGEST / 2)
-        cuts = [0, *np.linspace(_FIRST, duration, count + 1).round().tolist()]
+        first = _FIRST if self.assignments else 0  # an index alone shows nothing as it goes
+        count = 2 * math.ceil((duration - first) / _LONGEST / 2)
+        cuts = [0] * bool(first) + np.linspace(first, duration, count + 1).round().tolist()
         pairs = itertools.pairwise([-math.inf, *cuts[1:-1], math.inf])
         return [
             Stretch(recording, [span], share)

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from streamer.analysis.describing import DescribedItems
+from streamer.analysis.labeller import TUNED_CHANNEL
 from streamer.analysis.networks import network_view
 from streamer.analysis.recipe import ChannelRecipe, ChannelSpec
 from streamer.arrays import Integers, Pixels
@@ -136,7 +137,7 @@ def _some_frames(spec: NetworkSpec, quota: int, item: Item) -> list[Pixels]:
 def _tuned_recipe(recipe: ChannelRecipe, network: KspdNetwork) -> ChannelRecipe:
     """The recipe's cube channels, after the one channel that the tuned classifier reads."""
     tuned = ChannelSpec(
-        name="deepkspd",
+        name=TUNED_CHANNEL,
         descriptor=DeepFeatures(),
         metric="euclid",
         coder=MeanSpec(normalise="none"),
