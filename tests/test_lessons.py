@@ -12,7 +12,7 @@ from streamer import Model
 from streamer.datasets.items import load_items
 from streamer.errors import StreamerError
 from streamer.teaching import material
-from streamer.teaching.course import Edit
+from streamer.teaching.entries import Edit
 from streamer.teaching.lessons import Lesson, Origin, occasions, standing_parts
 from streamer.teaching.service import Teaching, Use
 from streamer.video.files import video_length
@@ -41,7 +41,7 @@ def test_a_lesson_keeps_its_own_footage_and_the_spelling_of_its_class(street, sn
         gone := shutil.copy(snow, tmp_path / "x.mp4"), 3, 5, Origin("gate", NOON), " SNOW"
     )
     gone.unlink()
-    item = street.item_of(lesson)
+    item = lesson.item(street.folder)
     assert (lesson.label, item.end - item.start) == ("snow", 2)
     assert video_length(item.path) >= item.end
     assert street.lessons() == [lesson] and street.counts()["snow"] == 5

@@ -58,7 +58,7 @@ def advice_on(report: Report, verdicts: list[Verdict]) -> list[str]:
         *report.advice,
         *_on_guessing(report, verdicts),
         *_on_unknown(mistakes, len(verdicts)),
-        *_on_pairs(misnamed),
+        *_on_pairs(report),
         *_on_groups(mistakes, verdicts),
         *_on_sure(misnamed),
         *_on_few(verdicts),
@@ -88,11 +88,12 @@ def _on_unknown(mistakes: list[Mistake], total: int) -> Iterator[str]:
         )
 
 
-def _on_pairs(misnamed: list[Mistake]) -> Iterator[str]:
-    pairs = Counter((each.label, each.answer) for each in misnamed)
+def _on_pairs(report: Report) -> Iterator[str]:
+    cells = ((label, *cell) for label, row in report.confusion.items() for cell in row.items())
+    pairs = Counter({(a, b): count for a, b, count in cells if b not in {a, UNKNOWN}})
     for (label, answer), count in pairs.most_common(1):
         back = pairs[answer, label]
-        if count < _PATTERN or 4 * (count + back) < len(misnamed):
+        if count < _PATTERN or 4 * (count + back) < pairs.total():
             return
         if label == UNKNOWN:
             yield (
@@ -106,7 +107,7 @@ def _on_pairs(misnamed: list[Mistake]) -> Iterator[str]:
             )
         else:
             yield (
-                f"{label} is taken for {answer} {count} times, and the reverse {back}. "
+                f"{label} is taken for {answer} {count} times, and seldom the reverse. "
                 f"Add clips of {label} like those that were missed."
             )
 

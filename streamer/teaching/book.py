@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -43,7 +44,7 @@ class Version(msgspec.Struct, frozen=True, omit_defaults=True):
     notes: list[str] = []
 
 
-class Book(msgspec.Struct):
+class Book(msgspec.Struct, eq=False):
     version: int = VERSION
     task: str | None = None
     """For a model that was begun here, and so may have no file yet."""
@@ -63,6 +64,18 @@ class _Heading(msgspec.Struct):
 
 
 def read_book(folder: Path) -> Book:
+    """Give the book to read. It is the same object until its file changes, and must not be changed."""
+    with file_errors(path := folder / LESSONS_FILE):
+        status = path.stat() if path.exists() else None
+    return _read_once(folder, status and (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+@lru_cache(16)
+def _read_once(folder: Path, stamp: object) -> Book:
+    return _read(folder)
+
+
+def _read(folder: Path) -> Book:
     if not (path := folder / LESSONS_FILE).exists():
         return Book()
     with file_errors(path):
@@ -81,6 +94,6 @@ def editing_book(folder: Path) -> Iterator[Book]:
     with file_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with editing(folder):
-        yield (book := read_book(folder))
+        yield (book := _read(folder))
         with replacing(folder / LESSONS_FILE) as file:
             file.write(msgspec.json.format(msgspec.json.encode(book), indent=1))

@@ -4,45 +4,26 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
-from streamer.datasets.items import Item
 from streamer.errors import StreamerError
 from streamer.labels import BACKGROUND, UNKNOWN, clean_label, label_key
 from streamer.tasks.model import Model
 from streamer.tasks.task import Task
-from streamer.teaching.book import Book, Correction, editing_book, read_book
+from streamer.teaching.book import Book, editing_book, read_book
+from streamer.teaching.entries import GONE, Edit, Entry, apply, entries_of
 from streamer.teaching.footage import keep
-from streamer.teaching.lessons import Lesson, Origin, standing_parts
-from streamer.teaching.own_clips import OwnClips
+from streamer.teaching.lessons import Lesson, Origin
+from streamer.teaching.own_clips import NO_CLIPS, OwnClips
 from streamer.video.clips import Clip
 from streamer.video.folders import LESSONS_SUFFIX
 from streamer.video.hops import Crop
 
 _LONGEST_LABEL = 60
-
-
-class Edit(msgspec.Struct, omit_defaults=True):
-    """Changes to clips, by their ids, and to classes. Making one gives another that undoes it."""
-
-    labels: dict[str, str | None] = {}
-    removed: dict[str, bool] = {}
-    classes: dict[str, bool | None] = {}
-    """True adds a class, false lets the model forget it, and None takes either back."""
-
-
-class Entry(NamedTuple):
-    """A lesson or one of the user's own clips, as it now stands."""
-
-    id: str
-    label: str | None
-    is_removed: bool
-    item: Item
-    lesson: Lesson | None
 
 
 def lessons_folder(model: Path) -> Path:
@@ -97,44 +78,33 @@ class Course:
         return Book() if self.refusal else read_book(self.folder)
 
     def own_clips(self) -> OwnClips:
-        return OwnClips() if self.refusal else self._own_clips(self)
+        return NO_CLIPS if self.refusal else self._own_clips(self)
 
     def lessons(self) -> list[Lesson]:
         """List the lessons that are neither removed nor replaced, oldest first."""
-        standing = standing_parts(lessons := self.book().lessons)
-        return [lesson for lesson in lessons if lesson.id in standing]
+        return [each.lesson for each in self.entries()[::-1] if each.lesson and each.parts]
 
     def entries(self, book: Book | None = None) -> list[Entry]:
-        """List the lessons, newest first, and then the user's own clips. Removed ones are included."""
-        book = book or self.book()
-        standing = standing_parts(book.lessons)
-        found = [
-            Entry(each.id, each.label, each.is_removed, self.item_of(each), each)
-            for each in reversed(book.lessons)
-            if each.is_removed or each.id in standing
-        ]
-        for key, item in self.own_clips().items.items():
-            change = book.corrections.get(key) or Correction()
-            found.append(Entry(key, change.label or item.label, change.is_removed, item, None))
-        return found
+        """List the lessons and the user's own clips, including those that are removed."""
+        return (
+            [] if self.refusal else entries_of(self.folder, book or self.book(), self.own_clips())
+        )
 
     def entry(self, key: str) -> Entry:
         if found := next((each for each in self.entries() if each.id == key), None):
             return found
-        raise StreamerError("That clip is no longer there")
-
-    def item_of(self, lesson: Lesson) -> Item:
-        path, end = self.folder / lesson.file, lesson.start + lesson.seconds
-        return Item(path, lesson.label or "", str(path), lesson.start, end, crop=lesson.origin.crop)
+        raise StreamerError(GONE)
 
     def counts(self, book: Book | None = None) -> dict[str, int]:
         """Count the clips of each class, including the classes that have none yet."""
         book = book or self.book()
         labels = [each.label for each in self.entries(book) if each.label and not each.is_removed]
-        tally = Counter(map(label_key, labels))
+        tally = Counter[str]()
+        for label, count in (spellings := Counter(labels)).items():
+            tally[label_key(label)] += count
         forgotten = {label_key(name) for name, is_kept in book.classes.items() if not is_kept}
         names: dict[str, str] = {}
-        for name in *self._known_classes(), *labels, *book.classes:
+        for name in *self._known_classes(), *spellings, *book.classes:
             names.setdefault(label_key(name), name)
         kept = sorted(key for key in names if tally[key] or key not in forgotten)
         return {names[key]: tally[key] for key in kept}
@@ -194,35 +164,11 @@ class Course:
     def edit(self, edit: Edit) -> Edit:
         """Make all of the changes or none, and give the edit that undoes them."""
         with editing_book(self.folder) as book:
-            classes, undo = list(self.counts(book)), Edit()
-            places = {lesson.id: place for place, lesson in enumerate(book.lessons)}
-            own = self.own_clips().items
-            spellings = {
-                name: self._spelled(name, classes) for name in edit.labels.values() if name
-            }
-            for key in edit.labels.keys() | edit.removed.keys():
-                if key not in places and key not in own:
-                    raise StreamerError("That clip is no longer there")
-                was = book.lessons[places[key]] if key in places else book.corrections.get(key)
-                was = was or Correction()
-                now = was
-                if key in edit.labels:
-                    undo.labels[key] = was.label
-                    now = replace(now, label=spellings.get(edit.labels[key] or ""))
-                if key in edit.removed:
-                    undo.removed[key] = was.is_removed
-                    now = replace(now, is_removed=edit.removed[key])
-                if isinstance(now, Lesson):
-                    book.lessons[places[key]] = now
-                else:
-                    book.corrections[key] = now
-            for given, is_kept in edit.classes.items():
-                name = self._spelled(given, [*classes, *book.classes])
-                undo.classes[name] = book.classes.pop(name, None)
-                if is_kept is not None:
-                    book.classes[name] = is_kept
-            book.corrections = {k: c for k, c in book.corrections.items() if c != Correction()}
-        return undo
+            classes = [*self.classes(), *book.classes]
+            spell = cache(lambda name: self._spelled(name, classes))
+            labels = {key: spell(name) if name else None for key, name in edit.labels.items()}
+            names = {spell(name): is_kept for name, is_kept in edit.classes.items()}
+            return apply(Edit(labels, edit.removed, names), book, self.own_clips())
 
     def relabel(self, ids: Iterable[str], label: str) -> Edit:
         return self.edit(Edit(labels=dict.fromkeys(ids, clean_label(label))))

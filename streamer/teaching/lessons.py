@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TypeAlias
 
 import msgspec
 
+from streamer.datasets.items import Item
 from streamer.video.hops import Crop
 
 Span: TypeAlias = tuple[float, float]
@@ -46,6 +48,10 @@ class Lesson(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def span(self) -> Span:
         return self.origin.time, self.origin.time + self.seconds
+
+    def item(self, folder: Path) -> Item:
+        path, end = folder / self.file, self.start + self.seconds
+        return Item(path, self.label or "", str(path), self.start, end, crop=self.origin.crop)
 
 
 def standing_parts(lessons: Iterable[Lesson]) -> dict[str, list[Span]]:

@@ -12,10 +12,13 @@ from streamer.labels import UNKNOWN, label_key
 from streamer.teaching.book import Book
 from streamer.teaching.course import Course
 from streamer.teaching.footage import MARGIN
-from streamer.teaching.lessons import occasions, standing_parts
+from streamer.teaching.lessons import occasions
 from streamer.teaching.versions import in_use
 from streamer.training.comparison import Example
 from streamer.userfiles import file_errors, replacing
+
+_CHANGES: dict[Path | None, tuple[object, int]] = {}
+"""Each model's latest count of changes, since an open page keeps asking for it."""
 
 
 class Taught(NamedTuple):
@@ -29,13 +32,13 @@ class Taught(NamedTuple):
 
 def taught_now(course: Course, book: Book) -> list[Taught]:
     spellings = {label_key(name): name for name in course.counts(book)}
-    standing, found = standing_parts(book.lessons), []
+    found = []
     for entry in reversed(course.entries(book)):
         if entry.label and not entry.is_removed:
             label = spellings[label_key(entry.label)]
             if lesson := entry.lesson:
                 shift = lesson.start - lesson.origin.time
-                spans = ((round(a + shift, 3), round(b + shift, 3)) for a, b in standing[entry.id])
+                spans = ((round(a + shift, 3), round(b + shift, 3)) for a, b in entry.parts)
                 found += [Taught(entry.id, label, max(start, 0), end) for start, end in spans]
             else:
                 found.append(Taught(entry.id, label))
@@ -86,8 +89,11 @@ def _record(course: Course, number: int) -> Path:
 
 def count_changes(course: Course, book: Book) -> int:
     """Count the clips that were added, relabelled or removed since the model in use was trained."""
-    differing = set(taught_now(course, book)) ^ set(taught_before(course, book))
-    return len({each.id for each in differing})
+    key = book, course.own_clips(), course.model
+    if (known := _CHANGES.get(course.path)) is None or known[0] != key:
+        differing = set(taught_now(course, book)) ^ set(taught_before(course, book))
+        known = _CHANGES[course.path] = key, len({each.id for each in differing})
+    return known[1]
 
 
 def examples_of(course: Course, book: Book, *lists: list[Taught]) -> list[list[Example]]:
@@ -105,7 +111,7 @@ def examples_of(course: Course, book: Book, *lists: list[Taught]) -> list[list[E
             return Example(
                 taught.id, item._replace(label=taught.label, crop=item.crop or crop), False
             )
-        item, margin = course.item_of(lessons[taught.id]), MARGIN * (taught.label == ordinary)
+        item, margin = lessons[taught.id].item(course.folder), MARGIN * (taught.label == ordinary)
         item = item._replace(label=taught.label, group=groups[taught.id], crop=item.crop or crop)
         start, end = max(taught.start - margin, 0), taught.end + margin
         return Example(taught.id, item._replace(start=start, end=end), True)

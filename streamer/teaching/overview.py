@@ -5,12 +5,14 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from streamer.labels import label_key
 from streamer.teaching import material, versions
 from streamer.teaching.book import Book
-from streamer.teaching.course import Course, Entry
+from streamer.teaching.course import Course
+from streamer.teaching.entries import Entry
 from streamer.teaching.service import Teaching
 
 
@@ -76,7 +78,8 @@ def chosen_entries(course: Course, book: Book, view: str, label: str | None) -> 
     ]
 
 
-def shown(entry: Entry, course: Course) -> dict[str, Any]:
+def shown(entry: Entry, folder: Path | None) -> dict[str, Any]:
+    """`folder` is that of the user's own clips."""
     item, lesson = entry.item, entry.lesson
     facts = {
         "id": entry.id,
@@ -86,7 +89,7 @@ def shown(entry: Entry, course: Course) -> dict[str, Any]:
     }
     if lesson:
         return facts | {"origin": lesson.origin, "said": lesson.said}
-    name = os.path.relpath(item.path, course.own_clips().folder)
+    name = os.path.relpath(item.path, folder)
     was = item.label if label_key(item.label) != label_key(entry.label or "") else None
     return facts | {"file": _text(name), "start": item.start, "was": was, "test": item.is_test}
 

@@ -4,32 +4,43 @@ import hashlib
 import math
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from streamer.datasets.items import Item
 from streamer.errors import StreamerError
 from streamer.labels import BACKGROUND, label_key
 from streamer.tasks.task import Options, Task
-from streamer.userfiles import file_errors, file_stamp
-from streamer.video.folders import media_files, subfolders
+from streamer.userfiles import file_stamp
+from streamer.video.folders import is_hidden, media_files
 
 
-class OwnClips(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class OwnClips:
     folder: Path | None = None
-    items: Mapping[str, Item] = {}
+    items: Mapping[str, Item] = field(default_factory=dict)
     """By an id that lasts while a clip keeps its place in the folder, and its label there."""
     untrimmed: bool = False
     fault: str | None = None
 
 
+NO_CLIPS = OwnClips()
+
+
 def folder_stamp(folder: Path) -> tuple[str, ...]:
     """Give something that changes when a clip joins or leaves a class, or an index is saved."""
-    if not folder.is_dir():
-        return (file_stamp(folder),)
-    with file_errors(folder):
-        inner = [each for outer in subfolders(folder) for each in (outer, *subfolders(outer))]
+    inner = [each for outer in _folders_in(folder) for each in (outer, *_folders_in(outer))]
     return tuple(file_stamp(path / name) for path in (folder, *inner) for name in ("", "index.csv"))
+
+
+def _folders_in(folder: Path) -> list[Path]:
+    """A page asks again and again, so this does not look at each file."""
+    try:
+        with os.scandir(folder) as found:
+            return [path for each in found if each.is_dir() and not is_hidden(path := Path(each))]
+    except OSError:
+        return []  # reading the clips will say why
 
 
 def find_own_clips(
@@ -43,7 +54,7 @@ def find_own_clips(
     is_ordinary = bool(task.labeller_type.ordinary_class)
     # Ordinary footage has no labels to be known by, so it cannot be told from another model's.
     places = [folder / name] + [folder] * (not (is_ordinary and foreign))
-    best, most = OwnClips(), 0
+    best, most = NO_CLIPS, 0
     for place in filter(_holds_footage, places):
         found = read_own_clips(place, task, BACKGROUND in mine)
         if found.fault and (place == folder or (place / "index.csv").exists()):
@@ -51,8 +62,8 @@ def find_own_clips(
         if (shared := len(mine & {label_key(i.label) for i in found.items.values()})) > most:
             best, most = found, shared
     unwanted = foreign - mine
-    return best._replace(
-        items={key: i for key, i in best.items.items() if label_key(i.label) not in unwanted}
+    return replace(
+        best, items={key: i for key, i in best.items.items() if label_key(i.label) not in unwanted}
     )
 
 

@@ -16,7 +16,13 @@ from streamer.tasks.registry import DEFAULT_TASK
 from streamer.teaching import material, versions
 from streamer.teaching.book import editing_book, read_book
 from streamer.teaching.course import Course, lessons_folder
-from streamer.teaching.own_clips import OwnClips, find_own_clips, folder_stamp, read_own_clips
+from streamer.teaching.own_clips import (
+    NO_CLIPS,
+    OwnClips,
+    find_own_clips,
+    folder_stamp,
+    read_own_clips,
+)
 from streamer.teaching.trainer import Order, Step, Trainer, task_for
 from streamer.userfiles import file_errors, file_stamp
 from streamer.video.folders import LESSONS_FILE, LESSONS_SUFFIX
@@ -135,7 +141,7 @@ class Teaching:
         book = course.book()
         folder = (Path(book.clips) if book.clips else None) if book.task else self.training_folder
         if not (folder and course.path):
-            return OwnClips()
+            return NO_CLIPS
         others = {use.model for use in self._uses() if _key(use.model) != course.path.resolve()}
         taught = (each for each in others if each.path and each.labeller.is_teachable)
         foreign = {label_key(name) for each in taught for name in (each.name, *each.classes)}

@@ -12,7 +12,8 @@ from streamer.errors import StreamerError
 from streamer.jobs.job import Resources
 from streamer.tasks.model import Model
 from streamer.teaching import footage, overview, versions
-from streamer.teaching.course import Course, Edit
+from streamer.teaching.course import Course
+from streamer.teaching.entries import Edit
 from streamer.teaching.service import Teaching, Use
 from streamer.video.hops import Crop
 from streamer.web.api import LASTING, NotFound, get, post
@@ -45,7 +46,6 @@ class _Named(msgspec.Struct, kw_only=True):
 class _Listing(_Named, kw_only=True):
     view: str = ""
     label: str | None = None
-    first: Annotated[int, msgspec.Meta(ge=0)] = 0
     count: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 48
 
 
@@ -105,12 +105,12 @@ class _Models:
     def clips(self, asked: _Listing) -> dict[str, Any]:
         course = self._course(asked.name)
         chosen = overview.chosen_entries(course, course.book(), asked.view, asked.label)
-        some = chosen[asked.first : asked.first + asked.count]
-        return {"total": len(chosen), "clips": [overview.shown(each, course) for each in some]}
+        some, folder = chosen[: asked.count], course.own_clips().folder
+        return {"total": len(chosen), "clips": [overview.shown(each, folder) for each in some]}
 
     def clip(self, asked: _Clip) -> dict[str, Any]:
         course = self._course(asked.name)
-        return overview.shown(course.entry(asked.id), course)
+        return overview.shown(course.entry(asked.id), course.own_clips().folder)
 
     def _stretch(self, asked: _Clip) -> tuple[Path, float, float, Crop | None]:
         course = self._course(asked.name)
