@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Sized
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -13,20 +13,18 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.datasets.columns import IS_TEST, angle_columns, find_columns, is_header
-from streamer.errors import InputError, StreamerError
+from streamer.datasets.untrimmed import with_background
+from streamer.errors import StreamerError
 from streamer.labels import BACKGROUND, UNKNOWN, clean_label, label_key
 from streamer.learn.report import Verdict
 from streamer.tables import Column, parse_number, parse_seconds, read_rows
 from streamer.userfiles import file_errors
-from streamer.video.crops import crops_overlap, parse_crop
+from streamer.video.crops import parse_crop
 from streamer.video.files import video_length
 from streamer.video.folders import MEDIA_SUFFIXES, media_files, subfolders
 from streamer.video.hops import Crop
 
 log = logging.getLogger(__name__)
-
-_SLIVER = 0.5
-"""Unmarked footage shorter than this many seconds is taken for rounding in the marks."""
 
 
 class Item(NamedTuple):
@@ -77,7 +75,7 @@ def load_items(
     if not items:
         raise StreamerError(f"{data}: no clips found; expected a subfolder of clips for each class")
     if untrimmed:
-        return _with_background(_with_one_spelling(items, UNKNOWN, BACKGROUND), length_of)
+        return with_background(_with_one_spelling(items, UNKNOWN, BACKGROUND), length_of)
     return _with_one_spelling(items, UNKNOWN)
 
 
@@ -243,44 +241,3 @@ def _with_one_spelling(items: list[Item], *fixed: str) -> list[Item]:
     for label, _ in Counter(item.label for item in items).most_common():
         spellings.setdefault(label_key(label), label)
     return [item._replace(label=spellings[label_key(item.label)]) for item in items]
-
-
-def _with_background(items: list[Item], length_of: Callable[[Path], float]) -> list[Item]:
-    """Keep the events, and add the rest of each file. A `background` row only lists its file."""
-    by_file = defaultdict(list)
-    for item in items:
-        by_file[os.path.realpath(item.path)].append(item)
-    found = []
-    for rows in by_file.values():
-        events = [row for row in rows if row.label != BACKGROUND]
-        found += events
-        for crop in dict.fromkeys(row.crop for row in rows):
-            first, *others = [row for row in rows if row.crop == crop]
-            marks = [(e.start, e.end) for e in events if crops_overlap(e.crop, crop)]
-            gaps = list(_gaps(first.path, marks, length_of))
-            sides = {(row.group, row.fold, row.is_test) for row in (first, *others)}
-            if gaps and len(sides) > 1:
-                raise StreamerError(
-                    f"{first.path}: its rows differ in group, fold or split, "
-                    "so the footage between its events cannot be given one"
-                )
-            found += [first._replace(label=BACKGROUND, start=a, end=b) for a, b in gaps]
-    return found
-
-
-def _gaps(
-    path: Path, marks: list[tuple[float, float]], length_of: Callable[[Path], float]
-) -> Iterator[tuple[float, float]]:
-    """Yield the start and end of each stretch of a file that no mark covers."""
-    if not marks:
-        yield 0.0, math.inf
-    elif (0, math.inf) not in marks:
-        try:
-            length = length_of(path)
-        except InputError:
-            return  # the fault is reported when the file's events are read
-        reached = 0.0
-        for start, end in [*sorted(marks), (math.inf, math.inf)]:
-            if min(start, length) - reached >= _SLIVER:
-                yield reached, start
-            reached = max(reached, end)
