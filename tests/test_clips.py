@@ -18,7 +18,7 @@ from watching import Watch
 
 from streamer.cli import footage
 from streamer.events.types import Alert, Window
-from streamer.history.evidence import ClipPlan, clip_start, save_evidence
+from streamer.history.evidence import ClipPlan, clip_facts, save_evidence
 from streamer.history.folder import HistoryFolder
 from streamer.processes import Vitals
 from streamer.video.addresses import Address
@@ -89,7 +89,7 @@ def test_a_files_clip_is_its_own_frames_around_the_alert(name, options, counting
     save_evidence(folder, plan := plan_of(14, 17), source)
     alert = folder.with_evidence(plan.alert)
     assert probed(alert.clip) == probed(source)
-    start, copied = clip_start(Path(alert.clip)), frames_of(alert.clip)
+    start, copied = clip_facts(Path(alert.clip)).start, frames_of(alert.clip)
     assert 6.9 <= start <= 9 and 21.9 <= start + copied[-1].time <= 22.6
     original = {round(frame.time, 2): frame for frame in frames_of(source)}
     for frame in copied:
@@ -105,7 +105,7 @@ def test_a_clip_is_found_in_recordings_that_were_joined(counting, ffmpeg, folder
     (joined := tmp_path / "joined.ts").write_bytes(2 * part)
     save_evidence(folder, plan := plan_of(44, 46), joined)
     clip = Path(folder.with_evidence(plan.alert).clip)
-    assert clip_start(clip) == pytest.approx(38, abs=0.11)
+    assert clip_facts(clip).start == pytest.approx(38, abs=0.11)
     assert np.array_equal(frames_of(clip)[0].pixels(WHOLE), frames_of(counting)[80].pixels(WHOLE))
 
 
@@ -120,12 +120,12 @@ def test_the_picture_shows_the_strongest_window_with_its_box(counting, folder):
     assert red.mean() > 200 and max(blue.mean(), green.mean()) < 90
 
 
-def test_a_person_is_shown_at_a_moment_when_they_were_still_in_view():
+def test_a_person_is_shown_in_the_frame_where_their_box_was_found():
     here, there = (0.1, 0.1, 0.2, 0.2), (0.5, 0.1, 0.2, 0.2)
-    plan = plan_of(10, None, track=1, box=here)
-    for start in 11, 12:  # stronger, but the person was last seen before either of them ended
-        plan.follow(window(start, 0.99, track=1, box=there))
-    assert plan.shown.box == here and 11.7 < plan.moment < 12
+    plan = plan_of(10, None, track=1, box=here, box_time=11.75)
+    assert plan.shown.box == here and plan.moment == pytest.approx(11.75, abs=0.01)
+    plan.follow(window(11, 0.99, track=1, box=there, box_time=12.25))  # they left early in it
+    assert plan.shown.box == there and plan.moment == pytest.approx(12.25, abs=0.01)
 
 
 def test_packets_from_before_a_key_frame_or_across_a_jump_spoil_no_clip(counting, ffmpeg, tmp_path):
@@ -209,7 +209,7 @@ def test_a_cameras_clip_plays_and_holds_the_event(name, live_alerts, model):
     assert [e for e in before if e["kind"] == "window"][-1]["label"] == "snow"
 
     assert probed(alert["clip"]) == name.partition("-")[0]
-    start = clip_start(Path(alert["clip"]))
+    start = clip_facts(Path(alert["clip"])).start
     with av.open(alert["clip"]) as video:
         end = start + max(frame.time for frame in video.decode(video=0))
     assert start <= max(alert["start"] - 5, 0.5) and end >= alert["end"] + 4.8

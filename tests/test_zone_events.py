@@ -14,6 +14,7 @@ from streamer.live.config import ZoneConfig, read_config
 from streamer.live.coverage import Coverage
 from streamer.processes import Vitals
 from streamer.web.camera_states import CameraStates
+from streamer.web.metrics import Metrics
 
 CAMERA = '[[cameras]]\nname = "road"\nurl = 0\nmodels = "road.model"\n'
 ZONE = '[[cameras.zones]]\nname = "left lane"\ncrop = [0.1, 0.4, 0.3, 0.6]\n'
@@ -87,18 +88,15 @@ def test_the_table_shows_the_zone_level_and_reason():
     assert words == "gate [door] 00:00.0–00:02.0 scene anomaly 90% level 2.50 (speed)"
 
 
-def test_metrics_and_tiles_are_per_zone():
-    camera = SimpleNamespace(name="gate", crop=None, teachable=())
-    capture = SimpleNamespace(vitals=Vitals())
+def test_metrics_are_per_zone():
+    camera, capture = SimpleNamespace(name="gate"), SimpleNamespace(vitals=Vitals())
     watched = SimpleNamespace(camera=camera, capture=capture, coverage=Coverage("gate"))
-    states = CameraStates(SimpleNamespace(cameras=[watched]))
+    states = CameraStates(SimpleNamespace(cameras=[watched], find=lambda name: watched))
     for event in window(0), UNUSUAL, replace(UNUSUAL, zone="yard", level=0.0):
         states.send(event)
-    (counted,) = (each for each in states.collect() if each.name == "streamer_windows")
+    (counted,) = (each for each in Metrics(states).collect() if each.name == "streamer_windows")
     assert [sample.labels for sample in counted.samples] == [
         {"camera": "gate", "task": "scene", "label": "a"},
         {"camera": "gate", "task": "scene", "label": "anomaly", "zone": "door"},
         {"camera": "gate", "task": "scene", "label": "anomaly", "zone": "yard"},
     ]
-    shown = [(w["zone"], w["level"], w["reason"]) for w in states.cameras(set())[0]["windows"]]
-    assert shown == [(None, None, None), ("door", 2.5, "speed"), ("yard", 0, "speed")]

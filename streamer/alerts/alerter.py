@@ -126,12 +126,16 @@ class _LabelAlarm(_Alarm):
         strength = evidence(event)
         is_strong = self._budget.allows(strength) if self._budget else strength > threshold
         if self._budget:
+            threshold = self._budget.threshold
             self._budget.note(strength)
         if is_strong or self._pending:
             details = {
                 name: getattr(event, name) for name in ("task", "model", "zone", "box", "reason")
             }
             seen = replace(self._seen(event, event.start, event.end), score=strength, **details)
+            seen.crop = self.binding.crop or UNSET
+            # An extraordinary window passes a budget without reaching its threshold.
+            seen.threshold = round(threshold, 4) if strength > threshold else UNSET
             for alert in self._support(seen, is_strong):
                 if self._budget:
                     self._budget.spend()

@@ -10,6 +10,7 @@ from streamer.alerts.rules import OFFLINE, TAMPERED, Rule
 from streamer.errors import StreamerError
 from streamer.labels import UNKNOWN, label_key
 from streamer.tasks.model import Model, Part
+from streamer.video.hops import Crop
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class Binding(NamedTuple):
     """The threshold for each model that it listens to, by id. A rule about the camera has none."""
     basis: str = ""
     """Where a threshold came from, if not from the rule."""
+    crop: Crop | None = None
 
 
 def bind_rules(
@@ -66,7 +68,8 @@ def _bindings(rule: Rule, parts: Sequence[Part]) -> Iterator[Binding]:
         basis = "; ".join(filter(None, (text for _, text in chosen.values())))
         if rule.per_day:
             basis = f"about {rule.per_day:g} a day, and at first {basis}"
-        yield Binding(rule, _labels(models[0])[key], zone, thresholds, basis)
+        crop = next(part.crop for part in able if part.zone == zone)
+        yield Binding(rule, _labels(models[0])[key], zone, thresholds, basis, crop)
 
 
 def _threshold(rule: Rule, model: Model, label: str) -> tuple[float, str]:

@@ -47,10 +47,10 @@ class Budget:
         self._credit = max(self._credit - 1, -self._most_credit)
 
     def allows(self, evidence: float) -> bool:
-        return evidence > self._threshold or self._is_extraordinary(evidence)
+        return evidence > self.threshold or self._is_extraordinary(evidence)
 
     @property
-    def _threshold(self) -> float:
+    def threshold(self) -> float:
         expected = self._per_day * min(self._now / _DAY, 1)
         rank = expected * max(math.exp2(8 * self._credit / self._most_credit), 0.125)
         if rank < 1 and self._credit < 0 and len(self._peaks) >= _COMMON:

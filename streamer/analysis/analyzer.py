@@ -145,6 +145,7 @@ def _window(assignment: Assignment, found: Finding, source: str, recorded: float
         scores=scores,
         track=found.track or UNSET,
         box=assignment.in_frame(found.box) if found.box else UNSET,
+        box_time=UNSET if found.box_time is None else round(found.box_time, 3),
         zone=assignment.zone or UNSET,
         level=UNSET if found.level is None else round(float(found.level), 4),
         reason=found.reason or UNSET,

@@ -31,3 +31,5 @@ class Finding(NamedTuple):
     yaw: float | None = None
     pitch: float | None = None
     """A head's angles in degrees, which grow as the person turns to their right and looks up."""
+    box_time: float | None = None
+    """The media time of the frame that the box was found in, if it is of one frame."""

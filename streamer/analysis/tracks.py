@@ -53,6 +53,7 @@ class Sighting(NamedTuple):
     face: Face
     picture: Pixels
     is_alone: bool = True
+    time: float = 0.0
 
     @property
     def box(self) -> Box:
@@ -80,7 +81,7 @@ class _FaceFinder:
         for picture, time in zip(slab.frames, slab.times.tolist(), strict=True):
             faces = self._detect(picture)
             pairs = zip(self._tracker.update(picture, faces, time), faces, strict=True)
-            found += [Sighting(*pair, picture, len(faces) == 1) for pair in pairs]
+            found += [Sighting(*pair, picture, len(faces) == 1, time) for pair in pairs]
         return found
 
 
@@ -90,6 +91,7 @@ class Seen(NamedTuple, Generic[T]):
     track: int
     box: Box
     kept: T | str
+    time: float
 
 
 class Person(NamedTuple, Generic[T]):
@@ -100,6 +102,7 @@ class Person(NamedTuple, Generic[T]):
     kept: list[T]
     flaw: str | None = None
     """Where nothing is kept, the commonest reason."""
+    box_time: float | None = None
 
 
 class Reading(NamedTuple):
@@ -124,7 +127,7 @@ def track_windows(
 
     def read(hop: Hop) -> list[Seen[T]]:
         sightings = context.once(hop, recipe.view, finder.sightings)
-        return [Seen(each.track, each.box, describe(each)) for each in sightings]
+        return [Seen(each.track, each.box, describe(each), each.time) for each in sightings]
 
     return WindowStream(recipe.hops_per_window, ListReader(read, finder.reset))
 
@@ -139,11 +142,12 @@ def people_in(window: Span[list[Seen[T]]], recipe: TrackRecipe) -> list[Person[T
     for track, each in sorted(tracks.items()):
         if len(each) >= least:
             kept = [seen.kept for seen in each if not isinstance(seen.kept, str)]
+            last = each[-1]
             if len(kept) >= least:
-                people.append(Person(track, each[-1].box, kept))
+                people.append(Person(track, last.box, kept, None, last.time))
             else:
                 flaws = Counter(seen.kept for seen in each if isinstance(seen.kept, str))
-                people.append(Person(track, each[-1].box, [], flaws.most_common(1)[0][0]))
+                people.append(Person(track, last.box, [], flaws.most_common(1)[0][0], last.time))
     return people
 
 
@@ -186,7 +190,8 @@ class TrackLabeller(VideoLabeller, frozen=True):
         people = people_in(window, self.recipe)
         usable = [person for person in people if person.kept]
         readings = iter(read(usable, window.end) if usable else ())
-        for track, box, kept, flaw in people:
+        for track, box, kept, flaw, box_time in people:
             found = next(readings) if kept else Reading(np.zeros(len(self.classes)), flaw)
             label = UNKNOWN if found.reason else self.classes[found.scores.argmax()]
-            yield Finding(*window[:3], label, track=track, box=box, **found._asdict())
+            finding = Finding(*window[:3], label, track=track, box=box, **found._asdict())
+            yield finding._replace(box_time=box_time)

@@ -20,7 +20,7 @@ _WEB_SCENES = {
     "Market Square": [("snow", 8.0), ("test card", 6.0), ("snow", 9.0), ("rain", 7.0)],
     "Bridge Road": [("rain", 11.0), ("traffic", 13.0), ("snow", 6.0)],
 }
-_WEB_ROUNDS = 4
+_WEB_ROUNDS = 20
 
 
 def demo(web: Web = None) -> None:
@@ -120,11 +120,15 @@ def _show_alerts(folder: Path) -> None:
 
 
 def _show_dashboard(folder: Path, address: str) -> None:
+    from streamer.alerts.rules import Rule
     from streamer.cli import footage
     from streamer.cli.watch import run_watcher
+    from streamer.labels import UNKNOWN
     from streamer.live.config import CameraConfig, Config
 
-    _say("\n3. Drawing two minutes of new footage for four cameras. Ctrl-C ends the show early.")
+    _say(
+        "\n3. Drawing new footage for four cameras, to play for ten minutes. Ctrl-C ends the show early."
+    )
     cameras = []
     for seed, (name, scenes) in enumerate(_WEB_SCENES.items(), 1000):
         footage.write_clip(path := folder / f"{seed}.mp4", scenes, seed)
@@ -138,6 +142,12 @@ def _show_dashboard(folder: Path, address: str) -> None:
         publish="tcp://127.0.0.1:*",
         web=address,
         training_folder=str(folder / "clips"),
+        history=str(folder / "history"),
+        state=str(folder / "state"),
+        alerts=(
+            Rule(label=_ALERT, cooldown=5),
+            Rule(label=UNKNOWN, name="never seen before", model="demo"),
+        ),
     )
     run_watcher(lambda: config, _runtime(), quiet=True)
 

@@ -50,8 +50,8 @@ def review(
         raise StreamerError(f"{folder}: not a folder; name the folder that holds it")
     folder = folder.resolve()
     if is_history := HistoryFolder(folder).database.is_file():
-        with open_history(folder):
-            pass  # one that cannot be read is refused now
+        with open_history(folder) as history:
+            model = model or [str(path) for path in history.model_files() if _is_model(path)]
     for name in model or ():
         Model.load(name)
     workspace = (workspace or workspace_of(folder, user_state_folder())).absolute()
@@ -68,3 +68,14 @@ def review(
         log.info("Its own files are kept in %s", workspace)
         log.info("Reviewing %s at %s", folder, url)
         threading.Event().wait()
+
+
+def _is_model(path: Path) -> bool:
+    from streamer.tasks.model import Model
+
+    try:
+        Model.load(path)
+    except StreamerError as error:
+        log.warning("%s; to teach that model, name it with --model", error)
+        return False
+    return True

@@ -88,6 +88,7 @@ def score(
     """Label files and folders."""
     from streamer.batch.scoring import ScoreOptions, score_files
     from streamer.cli.display import Bars, stdout_format
+    from streamer.history.queries import note_models
     from streamer.history.retention import HistorySettings
     from streamer.jobs.job import Resources
     from streamer.sinks.stream import StreamSink
@@ -128,6 +129,8 @@ def score(
     progress = Bars(hidden=bool(assignments) and not output and sys.stdout.isatty())
     sinks = [] if output else [StreamSink(sys.stdout.buffer, stdout_format())]
     score_files(paths, assignments, options, Resources(jobs, scheduler, device), progress, sinks)
+    if kept:
+        note_models(kept.path, [part.model.path for part in parts])
     raise typer.Exit(min(progress.faults, 1))
 
 
@@ -151,8 +154,9 @@ def _read(path: Path, labels: list[str], history: str | None) -> "Config":
 
     from streamer.alerts.rules import with_default_rules
     from streamer.live.config import read_config
+    from streamer.live.drawn_zones import with_drawn_zones
 
-    config = read_config(path, with_addresses=False)
+    config = with_drawn_zones(read_config(path, with_addresses=False), path)
     rules = with_default_rules(config.alerts, labels)
     return replace(config, alerts=rules, history=history or config.history)
 

@@ -105,17 +105,22 @@ def run_watcher(
     """Watch until a signal comes or the files end, and return the exit code."""
     from streamer.cli.display import Echo
     from streamer.live.cameras import load_cameras
+    from streamer.live.drawn_zones import with_drawn_zones
     from streamer.live.reloading import Reloader
     from streamer.web.serving import open_watcher
 
-    config, stopping = read(), threading.Event()
+    def read_all() -> "Config":
+        return with_drawn_zones(read(), config_file)
+
+    config, stopping = read_all(), threading.Event()
     cameras = load_cameras(config, runtime)
-    reloader = Reloader(config, read, runtime)
+    reloader = Reloader(config, read_all, runtime)
     sinks = [] if quiet else [Echo()]
     with open_watcher(config, cameras, sinks, reloader.request, config_file) as watcher:
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, lambda *_: stopping.set())
         signal.signal(signal.SIGHUP, lambda *_: reloader.request())
+        reloader.note_models(cameras)
         log.info("Publishing on %s", watcher.endpoint)
         while not (stopping.is_set() or watcher.done):
             watcher.step()

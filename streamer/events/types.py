@@ -72,6 +72,8 @@ class Window(_Event, kw_only=True):
     scores: dict[str, float]
     track: int | UnsetType = UNSET
     box: Box | UnsetType = UNSET
+    box_time: float | UnsetType = UNSET
+    """For a track, the media time of the frame in which its box was found."""
     zone: str | UnsetType = UNSET
     level: float | UnsetType = UNSET
     reason: str | UnsetType = UNSET
@@ -124,6 +126,10 @@ class Alert(_Event, kw_only=True):
     zone: str | UnsetType = UNSET
     box: Box | UnsetType = UNSET
     reason: str | UnsetType = UNSET
+    threshold: float | UnsetType = UNSET
+    """What that window's score or level had to pass."""
+    crop: Box | UnsetType = UNSET
+    """The part of the picture that its zone or camera is cropped to."""
     clip: str | UnsetType = UNSET
     picture: str | UnsetType = UNSET
 

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -64,3 +65,24 @@ def unpack(blocks: Sequence[bytes]) -> tuple[list[Name], Floats]:
         labels[:] = np.array([names.setdefault(name, len(names)) for name in own_names])[labels]
         parts.append(part)
     return list(names), np.concatenate(parts).view(WINDOW_RECORD)[:, 0]
+
+
+def own_starts(windows: Floats) -> Floats:
+    """Windows overlap, so each counts only from the end of the one before it in its track."""
+    order = np.lexsort((windows["end"], windows["track"]))
+    starts, ends, tracks = (windows[name][order] for name in ("start", "end", "track"))
+    starts[1:] = np.maximum(starts[1:], np.where(tracks[1:] == tracks[:-1], ends[:-1], -np.inf))
+    return starts[np.argsort(order)]
+
+
+def tally(model: str, zone: str | None, block: bytes) -> bytes:
+    """Sum up a block as its model, its zone and the seconds of each label, for long timelines."""
+    names, windows = unpack([block])
+    totals = np.bincount(windows["label"], windows["end"] - own_starts(windows), len(names))
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for (label, _), total in zip(names, totals.tolist(), strict=True):
+        seconds[label] += total
+    return msgspec.msgpack.encode((model, zone, seconds))
+
+
+read_tally = msgspec.msgpack.Decoder(tuple[str, str | None, dict[str, float]]).decode

@@ -2,21 +2,22 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import av
 import numpy as np
+from msgspec import UNSET
 
 from streamer.alerts.alerter import evidence
 from streamer.arrays import Pixels
-from streamer.errors import StreamerError
+from streamer.errors import InputError, StreamerError
 from streamer.events.types import Alert, Event, Window
 from streamer.history.folder import HistoryFolder
 from streamer.labels import label_key
-from streamer.video.clips import Clip, ClipSource
+from streamer.video.clips import FORMATS, Clip, ClipSource
 from streamer.video.files import VideoFile
 from streamer.video.folders import is_still
 from streamer.video.frames import Frame
@@ -29,8 +30,8 @@ MARGIN = 5.0
 """Seconds of footage before an alert, and after it, that its clip shows."""
 _LONGEST, _LONGEST_LEAD = 45.0, 25.0
 """The most seconds in a clip, and the most of them that come before the alert was raised."""
-_LAST_LOOK = 0.24
-"""About how long before a window's end faces are last looked for."""
+_ROUNDING = 0.002
+"""A frame's time may have been rounded down, into the frame before it."""
 _PICTURE = View(1280, 1280, "picture", 1)
 _RED = 40, 40, 255
 
@@ -47,10 +48,6 @@ class ClipPlan:
     start: float
     shown: Window | None = None
     """The window that the picture is to show. An alert about the camera may have none."""
-    is_sure: bool = False
-    """Whether that window's box is known to fit the moment."""
-    people: dict[int, Window] = field(default_factory=dict)
-    """The latest window of each track."""
 
     @classmethod
     def of(cls, alert: Alert, cause: Event | None) -> Self:
@@ -58,17 +55,15 @@ class ClipPlan:
         start = max(alert.start - MARGIN, 0)
         if not isinstance(cause, Window):
             return cls(alert, start)
-        plan = cls(alert, max(start, cause.end - _LONGEST_LEAD), cause, is_sure=not cause.track)
-        plan.follow(cause)
-        return plan
+        return cls(alert, max(start, cause.end - _LONGEST_LEAD), cause)
 
     @property
     def moment(self) -> float:
         if (window := self.shown) is None:
             return self.alert.start
-        middle = (window.start + window.end) / 2
-        has_left = self.alert.end is not None and not self.is_sure
-        return max(window.end - _LAST_LOOK, middle) if window.track and not has_left else middle
+        if window.box_time is UNSET:
+            return (window.start + window.end) / 2
+        return window.box_time + _ROUNDING
 
     @property
     def end(self) -> float:
@@ -77,22 +72,10 @@ class ClipPlan:
 
     def follow(self, window: Window) -> None:
         """Let the picture show the alert's strongest window in the clip so far."""
-        if self.alert.end is not None or window.zone != self.alert.zone:
-            return
-        if not window.track:
-            self._consider(window, is_sure=True)
-            return
-        # A person's box is where they were last seen, which may be well before the window's end.
-        # It is true of that end if the next window has seen them again.
-        before, self.people[window.track] = self.people.get(window.track), window
-        if before:
-            self._consider(before, is_sure=before.box != window.box)
-
-    def _consider(self, window: Window, is_sure: bool) -> None:
-        is_its_own = label_key(window.label) == label_key(self.alert.label)
-        best = self.is_sure, evidence(self.shown) if self.shown else 0
-        if is_its_own and window.end <= self.end and (is_sure, evidence(window)) > best:
-            self.shown, self.is_sure = window, is_sure
+        alert, best = self.alert, evidence(self.shown) if self.shown else 0
+        is_its_own = window.zone == alert.zone and label_key(window.label) == label_key(alert.label)
+        if alert.end is None and is_its_own and window.end <= self.end and evidence(window) > best:
+            self.shown = window
 
 
 def save_evidence(
@@ -108,10 +91,12 @@ def save_evidence(
         if isinstance(source, Path) and is_still(source):
             clip, picture = None, _photo(source)
         else:
-            cut = partial(_cut_file, source) if isinstance(source, Path) else source
+            cut = partial(cut_file, source) if isinstance(source, Path) else source
             clip = cut(plan.start, plan.end, plan.moment)
             picture = clip.picture(plan.moment, _PICTURE)
         folder.write_picture(alert.id, JpegWriter()(_with_box(picture, plan.shown)))
+        if plan.shown:
+            folder.write_window(alert.id, plan.shown)
         if clip:
             folder.write(alert.id, clip.suffix, clip.content)
     except (StreamerError, av.FFmpegError, ValueError) as error:  # PyAV refuses a codec by the last
@@ -120,7 +105,7 @@ def save_evidence(
             log.warning("%s: the alert %s has no clip: %s", alert.source, alert.rule, cause)
 
 
-def _cut_file(path: Path, start: float, end: float, moment: float) -> Clip:
+def cut_file(path: Path, start: float, end: float, moment: float) -> Clip:
     with ClipSource(path) as source:
         return source.clip(start, end, moment)
 
@@ -142,7 +127,21 @@ def _with_box(picture: Pixels, window: Window | None) -> Pixels:
     return picture
 
 
-def clip_start(clip: Path) -> float:
-    """The media time, in the alert's source, of the first frame of its saved clip."""
-    with av.open(clip) as container:
-        return float({key.lower(): text for key, text in container.metadata.items()}["comment"])
+class ClipFacts(NamedTuple):
+    start: float
+    """The media time, in the alert's source, of its first frame."""
+    seconds: float
+    is_plain: bool
+    """Whether browsers play it as it is."""
+
+
+def clip_facts(clip: Path) -> ClipFacts:
+    try:
+        with av.open(clip, format=FORMATS[clip.suffix]) as container:
+            start = float(
+                {key.lower(): text for key, text in container.metadata.items()}["comment"]
+            )
+            is_plain = (clip.suffix, container.streams.video[0].name) == (".mp4", "h264")
+            return ClipFacts(start, (container.duration or 0) / av.time_base, is_plain)
+    except (av.FFmpegError, LookupError, ValueError):
+        raise InputError(f"{clip}: damaged") from None

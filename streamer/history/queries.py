@@ -7,8 +7,8 @@ import math
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -24,7 +24,7 @@ from streamer.history.folder import HistoryFolder
 from streamer.history.schema import TIMED_TABLES, cameras_in, connect, decode_window
 from streamer.labels import label_key
 
-_OVERLAPPING = "camera = ? AND until > ? AND began < ?"
+OVERLAPPING = "camera = ? AND until > ? AND began < ?"
 
 
 class StoredAlert(NamedTuple):
@@ -79,40 +79,42 @@ class History:
     """It belongs to the thread that opened it."""
 
     def __init__(self, folder: HistoryFolder, database: sqlite3.Connection) -> None:
-        self._folder, self._database = folder, database
+        self.folder, self.database = folder, database
 
     def cameras(self) -> list[str]:
         tables = "fresh", *TIMED_TABLES
-        return sorted({name for table in tables for name in cameras_in(self._database, table)})
+        return sorted({name for table in tables for name in cameras_in(self.database, table)})
 
     def recording(self, number: int) -> tuple[Path, float]:
         """Give the path of a series' recording, and the time at which that begins."""
         query = "SELECT path, origin FROM recordings WHERE id = ?"
-        path, origin = self._database.execute(query, [number]).fetchone()
+        path, origin = self.database.execute(query, [number]).fetchone()
         return Path(os.fsdecode(path)), origin
 
     def timeline(self, camera: str, start: float, end: float) -> Timeline:
         """All that is known of one camera between two times."""
-        span, execute = (camera, start, end), self._database.execute
-        rest = f"WHERE {_OVERLAPPING} ORDER BY began"
+        span, execute = (camera, start, end), self.database.execute
+        rest = f"WHERE {OVERLAPPING} ORDER BY began"
         columns = "began, until, task, model, zone, track, label, score"
         segments = map(StoredSegment._make, execute(f"SELECT {columns} FROM segments {rest}", span))
         outages = map(
             Outage._make, execute(f"SELECT began, until, cause FROM outages {rest}", span)
         )
         return Timeline(
-            self.series(*span), list(segments), list(outages), self._alerts(rest, *span)
+            self.series(*span), list(segments), list(outages), self.alerts_where(rest, *span)
         )
 
-    def series(self, camera: str, start: float, end: float) -> list[Series]:
+    def series(
+        self, camera: str, start: float, end: float, is_fresh_only: bool = False
+    ) -> list[Series]:
+        """The fresh windows are those of the last minutes, which are not yet in blocks."""
         packed = defaultdict[tuple[Any, ...], list[bytes]](list)
         fresh = defaultdict[tuple[Any, ...], list[tuple[float, Window]]](list)
-        query = (
-            f"SELECT run, task, model, zone, recording, windows FROM blocks WHERE {_OVERLAPPING}"
-        )
-        with self._database as database:
+        query = f"SELECT run, task, model, zone, recording, windows FROM blocks WHERE {OVERLAPPING}"
+        with self.database as database:
             database.execute("BEGIN")  # windows move from one table to the other
-            for *key, block in database.execute(f"{query} ORDER BY until", [camera, start, end]):
+            stored = database.execute(f"{query} ORDER BY until", [camera, start, end])
+            for *key, block in () if is_fresh_only else stored:
                 packed[tuple(key)].append(block)
             for (entry,) in database.execute("SELECT entry FROM fresh WHERE camera = ?", [camera]):
                 _, each = placed = decode_window(entry)
@@ -137,22 +139,23 @@ class History:
         """List the alerts that began from `since` on and before `before`, newest first."""
         where = "began >= ?1 AND began < ?2 AND (?3 IS NULL OR camera = ?3)"
         rest = f"WHERE {where} AND (?4 IS NULL OR rule = ?4) ORDER BY began DESC LIMIT ?5"
-        return self._alerts(rest, since, before, camera, rule, limit)
+        return self.alerts_where(rest, since, before, camera, rule, limit)
 
     def alert(self, alert_id: str) -> StoredAlert:
-        if not (found := self._alerts("WHERE id = ?", alert_id)):
-            raise StreamerError(f"{self._folder.path}: no alert has the id {alert_id}")
+        if not (found := self.alerts_where("WHERE id = ?", alert_id)):
+            raise StreamerError(f"{self.folder.path}: no alert has the id {alert_id}")
         return found[0]
 
-    def _alerts(self, rest: str, *values: Any) -> list[StoredAlert]:
+    def alerts_where(self, rest: str, *values: Any) -> list[StoredAlert]:
+        """`rest` is the SQL that follows `FROM alerts`."""
         query = f"SELECT camera, began, until, event, kept, taught, reviewed FROM alerts {rest}"
         return [
             StoredAlert(camera, start, end, self._event(event), *map(bool, marks))
-            for camera, start, end, event, *marks in self._database.execute(query, values)
+            for camera, start, end, event, *marks in self.database.execute(query, values)
         ]
 
     def _event(self, stored: bytes) -> Alert:
-        return self._folder.with_evidence(msgspec.json.decode(stored, type=Alert))
+        return self.folder.with_evidence(msgspec.json.decode(stored, type=Alert))
 
     def mark(
         self, alert_id: str, mark: Literal["kept", "taught", "reviewed"], value: bool = True
@@ -160,9 +163,15 @@ class History:
         """An alert that is kept or taught is never dropped."""
         if mark not in StoredAlert._fields[-3:]:
             raise ValueError(f"no such mark: {mark}")
-        with self._database:
-            self._database.execute(f"UPDATE alerts SET {mark} = ? WHERE id = ?", [value, alert_id])
+        with self.database:
+            self.database.execute(f"UPDATE alerts SET {mark} = ? WHERE id = ?", [value, alert_id])
         self.alert(alert_id)
+
+    def model_files(self) -> list[Path]:
+        """The files of the models that have added to it, as `note_models` was told of them."""
+        return [
+            Path(os.fsdecode(path)) for (path,) in self.database.execute("SELECT path FROM models")
+        ]
 
     def runs(self, camera: str, since: float, labels: Collection[str]) -> Iterator[list[Window]]:
         """Give a live camera's windows that have these labels, for each run of `watch` in turn.
@@ -205,3 +214,13 @@ def open_history(path: Path) -> Iterator[History]:
     folder = HistoryFolder(path)
     with connect(folder) as database:
         yield History(folder, database)
+
+
+def note_models(path: Path, files: Iterable[Path | None]) -> None:
+    """Remember where a history's models are, so that a verdict can later become a lesson for one.
+
+    A history that cannot be written is passed over, since whatever stores its events says so.
+    """
+    rows = [(os.fsencode(each.stem), os.fsencode(each.absolute())) for each in files if each]
+    with suppress(StreamerError), connect(HistoryFolder(path)) as database, database:
+        database.executemany("INSERT OR REPLACE INTO models VALUES (?, ?)", rows)

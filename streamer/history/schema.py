@@ -40,6 +40,19 @@ CREATE INDEX IF NOT EXISTS {0}_by_time ON {0} (camera, until, began);
 CREATE INDEX IF NOT EXISTS {0}_by_age ON {0} (stored);
 CREATE INDEX IF NOT EXISTS {0}_by_recording ON {0} (recording) WHERE recording IS NOT NULL;
 """
+# These are added to a history that lacks them. A release that does not know of them can still use
+# it: the triggers keep them tidy, and a block with no tally is counted when it is read.
+_ADDITIONS = """
+CREATE TABLE IF NOT EXISTS tallies (block INTEGER PRIMARY KEY, tally);
+CREATE TRIGGER IF NOT EXISTS drop_tally AFTER DELETE ON blocks
+    BEGIN DELETE FROM tallies WHERE block = old.rowid; END;
+CREATE TABLE IF NOT EXISTS verdicts (id PRIMARY KEY, is_right) WITHOUT ROWID;
+CREATE TRIGGER IF NOT EXISTS drop_verdict AFTER DELETE ON alerts
+    BEGIN DELETE FROM verdicts WHERE id = old.id; END;
+CREATE INDEX IF NOT EXISTS listed_alerts ON alerts (began, id, camera, rule, reviewed, kept);
+CREATE INDEX IF NOT EXISTS counted_alerts ON alerts (camera, rule, label, reviewed);
+CREATE TABLE IF NOT EXISTS models (name PRIMARY KEY, path) WITHOUT ROWID;
+"""
 TIMED_TABLES = "blocks", "segments", "outages", "alerts"
 
 
@@ -71,6 +84,8 @@ def connect(folder: HistoryFolder, create: bool = False) -> Iterator[sqlite3.Con
             database.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
             indexes = "".join(map(_INDEXES.format, TIMED_TABLES))
             database.executescript(f"BEGIN IMMEDIATE; {_TABLES} {indexes} COMMIT")
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'models'").fetchone():
+            database.executescript(f"BEGIN IMMEDIATE; {_ADDITIONS} COMMIT")
         yield database
 
 

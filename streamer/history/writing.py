@@ -98,9 +98,9 @@ class HistoryWriter:
                 self._add(entry, camera, recording, now)
         return gone
 
-    def _insert(self, table: str, *values: Any) -> None:
-        places = ", ".join("?" * len(values))
-        self._database.execute(f"INSERT OR REPLACE INTO {table} VALUES ({places})", values)
+    def _insert(self, table: str, *values: Any) -> int | None:
+        query = f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(values))})"
+        return self._database.execute(query, values).lastrowid
 
     def _add_windows(
         self, windows: list[tuple[float, Window]], camera: str, recording: int | None, now: float
@@ -114,9 +114,9 @@ class HistoryWriter:
         for (*series, _), group in groups.items():
             began = min(origin + window.start for origin, window in group)
             until = max(origin + window.end for origin, window in group)
-            self._insert(
-                "blocks", camera, recording, began, until, now, *series, blocks.pack(group)
-            )
+            block = blocks.pack(group)
+            row = self._insert("blocks", camera, recording, began, until, now, *series, block)
+            self._insert("tallies", row, blocks.tally(series[2], series[3], block))
 
     def _add(self, entry: Entry, camera: str, recording: int | None, now: float) -> None:
         origin, event, is_owed = entry

@@ -47,7 +47,7 @@ def capture(vitals: Vitals, settings: CaptureSettings) -> None:
     os.nice(5)  # under overload, finishing what was decoded comes before decoding more
     outbox = Sender(settings.destination, _BACKLOG)
     recent = Recent() if settings.keeps_recent else None
-    previews = PreviewServer(settings.previews, settings.address, settings.crop, recent)
+    previews = PreviewServer(settings.previews, recent)
     vitals.started = True
 
     def frames() -> Iterator[Frame | Break | Notice]:
@@ -55,7 +55,8 @@ def capture(vitals: Vitals, settings: CaptureSettings) -> None:
             if (getattr(item, "arrived", None) or time.time()) > last_moment:
                 return
             if isinstance(item, Frame):
-                previews.latest, vitals.frames = item, vitals.frames + 1
+                previews.see(item)
+                vitals.frames += 1
             yield item
 
     for footage in cut_into_hops(frames(), settings.needs):

@@ -44,7 +44,6 @@ class EvidenceKeeper:
         self._folder, self._supervisor, self._release = folder, supervisor, release
         self._cases: dict[str, _Case] = {}
         self._threads = ThreadPoolExecutor(2)
-        self._has_captures = True
 
     def follow(self, window: Window) -> None:
         for case in self._cases.values():
@@ -82,23 +81,18 @@ class EvidenceKeeper:
     def _save(self, plan: ClipPlan, is_last: bool) -> Future[None]:
         name = plan.alert.source
         watched = self._supervisor.cameras.get(name)
-        endpoint = watched and self._has_captures and self._supervisor.preview_endpoint(name)
-        source: Path | Cutter = partial(_cut_camera, endpoint or None)
+        endpoint = self._supervisor.preview_endpoint(name) if watched else None
+        source: Path | Cutter = partial(cut_camera, endpoint)
         source = (watched and watched.camera.address.path) or source
         saving = self._threads.submit(save_evidence, self._folder, copy.copy(plan), source, is_last)
         saving.add_done_callback(_report_fault)
         return saving
 
-    def hurry(self) -> None:
-        """Save what there is of every clip, since the capture processes are about to end."""
+    def close(self) -> None:
+        """Save what there is of every clip, and release every ending."""
         for _ in "first", "whole":
             wait([case.saving for case in self._cases.values()], _LONGEST_FINISH / 2)
             self.step(is_hurried=True)
-        self._has_captures = False
-
-    def close(self) -> None:
-        """Release every ending, with whatever has been saved for it."""
-        self.hurry()
         self._threads.shutdown(wait=False, cancel_futures=True)
         for case in self._cases.values():
             self._release(self._folder.with_evidence(case.plan.alert))
@@ -109,7 +103,7 @@ def _report_fault(saving: Future[None]) -> None:
         log.error("A clip could not be saved: %r", error)
 
 
-def _cut_camera(endpoint: str | None, start: float, end: float, moment: float) -> Clip:
+def cut_camera(endpoint: str | None, start: float, end: float, moment: float) -> Clip:
     if endpoint is None:
         raise InputError("the camera is no longer watched")
     return remux(fetch_runs(endpoint, start, end), moment)

@@ -1,39 +1,61 @@
 """Each capture process answers requests for pictures and clips. This costs nothing until asked."""
 
+import math
 import threading
-from collections.abc import Iterator
-from pathlib import Path
+import time
+from collections import deque
+from typing import NamedTuple, Self
 
 import av
 import msgspec
 import zmq
 
 from streamer.errors import InputError, StreamerError
-from streamer.video.addresses import Address
-from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
-from streamer.video.hops import Crop, View
+from streamer.video.hops import Crop, Needs, View
 from streamer.video.recent import Recent, Run
-from streamer.video.writing import JpegWriter, write_video
+from streamer.video.writing import JpegWriter
 
-_PREVIEW, _CLIP = View(400, 400, "picture", 1), View(1280, 1280, "picture", 1)
-_PATIENCE = 4.0
+_PATIENCE, _ATTENTION = 4.0, 5.0
+"""Seconds to wait for packets, and for which frames are kept after a picture was asked for."""
+_MOST_KEPT = 3
+_TIE = 1.1e-3
 
 
-class Request(msgspec.Struct):
-    """Asks for the latest picture, or for one from `span`, or to save that span at `destination`."""
+class Moments(NamedTuple):
+    """The moments that pictures are taken of: one in each `period`, at `lead` before its end."""
 
-    span: tuple[float, float] | None = None
-    destination: str | None = None
-    is_whole: bool = False
-    """Whether the saved clip is to show the whole frame, and not only the camera's crop."""
-    wants_packets: bool = False
-    """Whether it asks instead for the span as the camera sent it."""
+    period: float
+    lead: float
+
+    @classmethod
+    def of(cls, needs: Needs) -> Self:
+        """Where models search whole pictures, as for faces, take the last that each hop gives them."""
+        searched = [(v.rate, hop) for hop in needs for v in needs[hop] if v.colour == "picture"]
+        rate, hop = max(searched, default=(2.0, 1.0))
+        return cls(hop, 1 / rate)
+
+
+class PictureRequest(msgspec.Struct, tag=True):
+    """Asks for the last of the `moments` before `labelled`, or else for the latest picture."""
+
+    moments: Moments
+    labelled: float
+    side: int
+    crop: Crop | None
+
+
+class PacketRequest(msgspec.Struct, tag=True):
+    """Asks for the footage between two media times, as the camera sent it."""
+
+    start: float
+    end: float
 
 
 class Reply(msgspec.Struct):
     picture: bytes = b""
-    refusal: str = ""
+    time: float = 0.0
+    """The media time of the picture."""
     runs: list[Run] = []
 
 
@@ -43,57 +65,58 @@ def fetch_runs(endpoint: str, start: float, end: float) -> list[Run]:
     with socket:
         socket.set(zmq.LINGER, 0)
         socket.connect(endpoint)
-        socket.send(msgspec.msgpack.encode(Request((start, end), wants_packets=True)))
+        socket.send(msgspec.msgpack.encode(PacketRequest(start, end)))
         if not socket.poll(int(1000 * _PATIENCE)):
             raise InputError("the camera's process does not answer")
         return msgspec.msgpack.decode(socket.recv(copy=False).buffer, type=Reply).runs
 
 
 class PreviewServer:
-    def __init__(
-        self, endpoint: str, address: Address, crop: Crop | None, recent: Recent | None
-    ) -> None:
-        self._jpeg = JpegWriter()
-        self.latest: Frame | None = None
-        self._address, self._crop, self._recent = address, crop, recent
+    """Labels come after their frames, so while someone looks, a few frames wait for theirs."""
+
+    def __init__(self, endpoint: str, recent: Recent | None) -> None:
+        self._jpeg, self._recent = JpegWriter(), recent
+        self._latest: Frame | None = None
+        self._kept: deque[tuple[float, Frame]] = deque(maxlen=_MOST_KEPT)
+        self._moments: Moments | None = None
+        self._asked = 0.0
         threading.Thread(target=self._serve, args=[endpoint], daemon=True).start()
+
+    def see(self, frame: Frame) -> None:
+        """Take in each decoded frame. Of two around a moment, keep the one that models are given."""
+        before, self._latest = self._latest, frame
+        if not (before and (moments := self._moments)):
+            return
+        period, lead = moments
+        moment = math.floor((frame.time + lead + _TIE) / period) * period - lead
+        if time.monotonic() > self._asked + _ATTENTION:
+            self._moments = None
+            self._kept.clear()
+        elif moment > before.time + _TIE:
+            is_nearer = frame.time - moment <= moment - before.time + _TIE
+            self._kept.append((moment, frame if is_nearer else before))
 
     def _serve(self, endpoint: str) -> None:
         socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.REP)
         socket.bind(endpoint)
+        decode = msgspec.msgpack.Decoder(PictureRequest | PacketRequest).decode
         try:
             while True:
-                request = msgspec.msgpack.decode(socket.recv(), type=Request)
                 try:
-                    reply = self._answer(request)
-                except (StreamerError, av.FFmpegError) as error:
-                    reply = Reply(refusal=str(error))
+                    reply = self._answer(decode(socket.recv()))
+                except (StreamerError, av.FFmpegError):
+                    reply = Reply()
                 socket.send(msgspec.msgpack.encode(reply))
         except zmq.ContextTerminated:
             socket.close(linger=0)
 
-    def _answer(self, request: Request) -> Reply:
-        if request.span and request.wants_packets:
-            return Reply(runs=self._recent.runs(*request.span) if self._recent else [])
-        if request.span and request.destination:
-            view = _CLIP.of_part(None if request.is_whole else self._crop)
-            pictures = (
-                (frame.time - request.span[0], frame.pixels(view))
-                for frame in self._frames(*request.span)
-            )
-            write_video(Path(request.destination), pictures, quality=16)
+    def _answer(self, request: PictureRequest | PacketRequest) -> Reply:
+        if isinstance(request, PacketRequest):
+            return Reply(runs=self._recent.runs(request.start, request.end) if self._recent else [])
+        self._asked, self._moments = time.monotonic(), request.moments
+        if (latest := self._latest) is None:
             return Reply()
-        frame = (
-            next(self._frames(sum(request.span) / 2, request.span[1]), None)
-            if request.span
-            else self.latest
-        )
-        view = _PREVIEW.of_part(self._crop)
-        return Reply(self._jpeg(frame.pixels(view))) if frame else Reply(refusal="no picture")
-
-    def _frames(self, start: float, end: float) -> Iterator[Frame]:
-        if self._address.path:
-            with VideoFile(self._address.path) as video:
-                yield from (item for item in video.frames(start, end) if isinstance(item, Frame))
-        elif self._recent:
-            yield from self._recent.frames(start, end)
+        labelled = [each for each in list(self._kept) if each[0] < request.labelled]
+        moment, frame = labelled[-1] if labelled else (latest.time, latest)
+        view = View(request.side, request.side, "picture", 1, request.crop)
+        return Reply(self._jpeg(frame.pixels(view)), moment)

@@ -5,9 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from streamer.history.queries import note_models
 from streamer.jobs.runtime import Runtime
 from streamer.live.cameras import Camera, load_cameras, prepare
 from streamer.live.config import Config
@@ -45,6 +47,10 @@ class Reloader:
             for request in requests:
                 request.set_result(None)
 
+    def note_models(self, cameras: list[Camera]) -> None:
+        if history := self._running.history:
+            note_models(Path(history), {model.path for each in cameras for model in each.models})
+
     def _load(self, requests: list[Future[None]]) -> None:
         try:
             config = self._read()
@@ -59,5 +65,6 @@ class Reloader:
             != self._running
         ):
             log.warning("Only cameras, models and alerts are reloaded; the rest needs a restart")
+        self.note_models(cameras)
         self._loaded.append((cameras, requests))
         log.info("Reloaded %d cameras", len(cameras))

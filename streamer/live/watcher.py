@@ -57,7 +57,7 @@ class Watcher:
         self._mqtt: MqttBridge | None = None
         self._webhooks = Webhooks()
         self._faults: dict[str, str | None] = {}
-        keeps_recent = bool(config.training_folder or config.history)
+        keeps_recent = bool(config.web or config.history)
         with ExitStack() as stack:
             stack.callback(self._close_sinks)
             self._open_sinks(config, cameras)

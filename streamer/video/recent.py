@@ -1,12 +1,10 @@
 """A source's last minute, kept as the packets that it sent, so that a moment can be saved as a clip."""
 
 from collections import deque
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import av
 
-from streamer.video.frames import Frame, Renderer
 from streamer.video.timeline import LONGEST_GAP
 
 SECONDS_KEPT = 60
@@ -75,24 +73,3 @@ class Recent:
             while packets[-1][0] > end:  # what is shown earlier may depend on what is shown later
                 packets.pop()
         return runs
-
-    def frames(self, start: float, end: float) -> Iterator[Frame]:
-        for run in self.runs(start, end):
-            yield from (frame for frame in _decoded(run) if start <= frame.time < end)
-
-
-def _decoded(run: Run) -> Iterator[Frame]:
-    decoder, renderer = av.CodecContext.create(run.coding.decoder, "r"), None
-    assert isinstance(decoder, av.VideoCodecContext)
-    decoder.extradata, decoder.thread_count = run.coding.extradata, 1
-    for time, data in *run.packets, (0, b""):
-        packet = av.Packet(data)
-        packet.pts = round(1000 * time)
-        try:
-            pictures = decoder.decode(packet if data else None)
-        except av.FFmpegError:
-            continue
-        for picture in pictures:
-            renderer = renderer or Renderer(picture)
-            shown = (picture.pts or 0) / 1000
-            yield Frame(picture, renderer, shown, shown)

@@ -22,7 +22,7 @@ def build_app(site: Site, token: str | None) -> ASGIApp:
 
     def describe() -> dict[str, object]:
         name = site.name.encode(errors="replace").decode()
-        return {"name": name, "parts": list(parts), "labels": events.known_labels(site)}
+        return {"name": name, "parts": list(parts), **events.known_labels(site)}
 
     routes: list[BaseRoute] = [
         get("/api/site", describe),

@@ -1,168 +1,184 @@
-"""What the dashboard and the metrics know of each camera, gathered from its events."""
+"""What the web app and the metrics know of each camera, gathered from its events."""
 
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any
+from typing import Literal, TypeAlias
 
-from msgspec import UNSET
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
-
-from streamer.events.types import Event, Status, Window
+from streamer.events.types import Alert, Event, Status, Window
+from streamer.history.writing import seconds_of
 from streamer.live.supervisor import WatchedCamera
 from streamer.live.watcher import Watcher
 from streamer.video.freezes import FROZEN
 from streamer.web.site import Site
 
-_TIMELINE_SECONDS = 60
-_SHOWN_FIELDS = "task", "label", "score", "track", "box", "zone", "level", "reason"
+REMEMBERED = 3600
+"""Seconds of labels that are kept in memory."""
+_LATE = 2.5
+"""Labels or frames that are so many seconds overdue have stopped."""
+_RATE_SECONDS = 4
+
+Health: TypeAlias = Literal["online", "offline", "frozen", "stalled", "waiting", "unlabelled"]
+Place: TypeAlias = tuple[str, str | None]
+"""A model's id and a zone."""
 
 
-@dataclass
-class _Record:
-    timeline: deque[tuple[float, float, str]] = field(default_factory=lambda: deque(maxlen=600))
-    latest: dict[tuple[object, ...], Window] = field(default_factory=dict)
-    counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
-    """Windows by task, label and zone."""
-    frames: deque[tuple[float, int]] = field(default_factory=lambda: deque(maxlen=2))
-    delay: float | None = None
-    dropped: float = 0
-    detail: str = ""
-    has_frozen: bool = False
+class _Progress:
+    """Knows when a number was last seen to move."""
+
+    def __init__(self) -> None:
+        self._value, self._moved = 0.0, time.monotonic()
+
+    def idle_seconds(self, value: float) -> float:
+        if value != self._value:
+            self._value, self._moved = value, time.monotonic()
+        return time.monotonic() - self._moved
 
 
-class CameraStates(Collector):
-    """The sink behind the dashboard and the metrics.
+class CameraRecord:
+    """The watcher's thread adds to it, and the server's threads read copies. Times are media times."""
 
-    The watcher's thread sends it events, while the web server's thread reads copies of its records.
-    """
+    def __init__(self, watched: WatchedCamera) -> None:
+        self.watched = watched
+        self.counts = Counter[tuple[str, str, str]]()
+        """Windows by task, label and zone."""
+        self.open_alerts: dict[str, Alert] = {}
+        self.delay: float | None = None
+        self.dropped, self.has_frozen, self.detail = 0.0, False, "connecting"
+        self._latest: dict[Place, list[Window]] = {}
+        self._runs: dict[tuple[Place, str], deque[list[float]]] = {}
+        self._gaps: deque[tuple[float, float, str]] = deque(maxlen=1000)
+        self._labelling, self._decoding = _Progress(), _Progress()
+        self._frames: deque[tuple[float, int]] = deque(maxlen=2)
+        self._added = time.monotonic()
+        self._online_at = 0.0
+        """How far the labels had come when the camera last came online."""
+
+    def take(self, event: Event) -> None:
+        if isinstance(event, Window):
+            self._take_window(event)
+        elif isinstance(event, Status):
+            self._take_status(event)
+        elif isinstance(event, Alert) and event.end is None:
+            self.open_alerts[event.id] = event
+        elif isinstance(event, Alert):
+            self.open_alerts.pop(event.id, None)
+
+    def _take_window(self, window: Window) -> None:
+        self.counts[window.task, window.label, window.zone or ""] += 1
+        arrived = seconds_of(window.time)
+        self.delay = arrived and time.time() - arrived
+        self._labelling.idle_seconds(self.watched.coverage.seen_until)
+        place = window.model, window.zone or None
+        before = self._latest.get(place, [])
+        # Those of the step before stay, to tell where the time of this step's windows begins.
+        kept = [each for each in before if each.end > window.start + 1e-3 and each.track]
+        self._latest[place] = [*kept, window]
+        start = max([window.start, *(each.end for each in before if each.track == window.track)])
+        runs = self._runs.get((place, window.label))
+        if runs and start <= runs[-1][1] + 0.05:
+            runs[-1][1] = max(window.end, runs[-1][1])
+        else:
+            self._runs.setdefault((place, window.label), deque()).append([start, window.end])
+
+    def _take_status(self, status: Status) -> None:
+        self.has_frozen |= status.detail == FROZEN
+        if status.state == "dropped" and status.start is not None and status.end is not None:
+            self.dropped += status.end - status.start
+            self._gaps.append((status.start, status.end, status.detail))
+        elif status.state == "offline":
+            self.detail = status.detail
+        elif status.state == "online":
+            self._online_at = self.watched.coverage.seen_until
+        elif status.state == "heartbeat":
+            self._forget(self.watched.coverage.seen_until - REMEMBERED)
+            self.health()  # so that a page that opens later knows at once what has stopped
+        if not self._frames or time.monotonic() > self._frames[-1][0] + _RATE_SECONDS:
+            self._frames.append((time.monotonic(), self.watched.capture.vitals.frames))
+
+    def _forget(self, moment: float) -> None:
+        for key, runs in list(self._runs.items()):
+            while runs and runs[0][1] < moment:
+                runs.popleft()
+            if not runs:
+                del self._runs[key]
+        self._latest = {key: each for key, each in self._latest.items() if each[-1].end >= moment}
+
+    @property
+    def origin(self) -> float:
+        """The Unix time at which the camera's media time began, or at which it was first missed."""
+        return (
+            time.time() - time.monotonic() + float(self.watched.capture.vitals.epoch or self._added)
+        )
+
+    def health(self) -> Health:
+        watched, coverage = self.watched, self.watched.coverage
+        patience = min(part.model.labeller.recipe.hop for part in watched.camera.parts) + _LATE
+        is_stalled = self._decoding.idle_seconds(watched.capture.vitals.frames) > patience
+        is_unlabelled = self._labelling.idle_seconds(coverage.seen_until) > patience
+        if not coverage.online or coverage.frozen:
+            return "frozen" if coverage.online else "offline"
+        if is_stalled:
+            return "stalled"
+        if coverage.seen_until == self._online_at and (is_unlabelled or not self._latest):
+            return "waiting"
+        return "unlabelled" if is_unlabelled else "online"
+
+    def frame_rate(self) -> float | None:
+        if not (marks := list(self._frames)) or (seconds := time.monotonic() - marks[0][0]) < 3:
+            return None
+        return round(float(self.watched.capture.vitals.frames - marks[0][1]) / seconds, 1)
+
+    def current(self) -> Iterator[Window]:
+        """The windows that are the latest word of the models that run now."""
+        seen = self.watched.coverage.seen_until
+        for part in self.watched.camera.parts:
+            hop = part.model.labeller.recipe.hop
+            for window in self._latest.get((part.model.id, part.zone), ()):
+                # A person who has left gets no window that says so. Other windows may only be late.
+                if seen < window.end + hop + (-1e-3 if window.track else _LATE):
+                    yield window
+
+    def runs(self, since: float) -> Iterator[tuple[Place, str, list[tuple[float, float]]]]:
+        """For each model, zone and label, the stretches that have ended since a media time."""
+        for (place, label), runs in list(self._runs.items()):
+            if found := [(start, end) for start, end in list(runs) if end > since]:
+                yield place, label, found
+
+    def outages(self, since: float) -> list[tuple[float, float, str]]:
+        found, coverage = [gap for gap in list(self._gaps) if gap[1] > since], self.watched.coverage
+        if not coverage.online:
+            found.append((coverage.seen_until, time.time() - self.origin, self.detail))
+        return found
+
+
+class CameraStates:
+    """The sink that keeps a record of each camera. One that is removed and added again starts anew."""
 
     def __init__(self, watcher: Watcher) -> None:
         self._watcher = watcher
-        self._records: defaultdict[str, _Record] = defaultdict(_Record)
+        self._records: dict[str, CameraRecord] = {}
 
     def send(self, event: Event) -> None:
-        record = self._records[event.source]
-        if isinstance(event, Window):
-            record.counts[event.task, event.label, event.zone or ""] += 1
-            record.delay = (
-                time.time() - datetime.fromisoformat(event.time).timestamp() if event.time else None
-            )
-            fresh = {key: each for key, each in record.latest.items() if _lasts(each, event)}
-            record.latest = fresh | {(event.zone, event.model, event.track): event}
-            if (
-                not record.timeline or event.end > record.timeline[-1][1]
-            ):  # the first model's, or face's
-                record.timeline.append((event.start, event.end, event.label))
-        elif isinstance(event, Status):
-            if event.state == "dropped" and event.start is not None and event.end is not None:
-                record.dropped += event.end - event.start
-            record.has_frozen |= event.detail == FROZEN
-            if event.state == "offline":
-                record.latest, record.detail = {}, event.detail
-            is_due = not record.frames or time.monotonic() > record.frames[-1][0] + 2
-            if is_due and (watched := self._watcher.find(event.source)):
-                record.frames.append((time.monotonic(), watched.capture.vitals.frames))
+        if record := self.find(event.source):
+            record.take(event)
 
     def close(self) -> None:
         pass
 
-    def _frame_rate(self, watched: WatchedCamera) -> float:
-        if not (
-            watched.coverage.online and (marks := list(self._records[watched.camera.name].frames))
-        ):
-            return 0
-        return float(watched.capture.vitals.frames - marks[0][1]) / max(
-            time.monotonic() - marks[0][0], 0.5
-        )
+    def find(self, name: str) -> CameraRecord | None:
+        record, watched = self._records.get(name), self._watcher.find(name)
+        if record and record.watched is not watched:
+            self._records.pop(name, None)
+        elif record:
+            return record
+        return self._records.setdefault(name, CameraRecord(watched)) if watched else None
 
-    def cameras(self, shown: set[str]) -> list[dict[str, Any]]:
-        """Each camera as the page needs it. Only those that are `shown` get a timeline."""
-        return [
-            self._camera(watched, watched.camera.name in shown) for watched in self._watcher.cameras
-        ]
-
-    def _camera(self, watched: WatchedCamera, is_shown: bool) -> dict[str, Any]:
-        record, epoch = self._records[watched.camera.name], watched.capture.vitals.epoch
-        now = (
-            watched.coverage.seen_until
-            if watched.coverage.online or not epoch
-            else time.monotonic() - epoch
-        )
-        windows = list(record.latest.values())
-        return {
-            "name": watched.camera.name,
-            "online": watched.coverage.online,
-            "frozen": watched.coverage.frozen,
-            "detail": "" if watched.coverage.online else record.detail or "connecting",
-            "rate": round(self._frame_rate(watched), 1),
-            "delay": record.delay,
-            "dropped": round(record.dropped),
-            "crop": watched.camera.crop,
-            "now": now,
-            "windows": [
-                {
-                    key: None if (value := getattr(w, key)) is UNSET else value
-                    for key in _SHOWN_FIELDS
-                }
-                for w in windows
-                if not w.track or w.end >= watched.coverage.seen_until - 1e-3
-            ],
-            "timeline": [
-                each
-                for each in list(record.timeline)
-                if is_shown and each[1] > now - _TIMELINE_SECONDS
-            ],
-            "classes": next((model.classes for model in watched.camera.teachable), None),
-        }
-
-    def collect(self) -> Iterator[Metric]:
-        online = GaugeMetricFamily(
-            "streamer_camera_online", "1 while frames arrive.", labels=["camera"]
-        )
-        delay = GaugeMetricFamily(
-            "streamer_delay_seconds",
-            "From the last window's last frame to its label.",
-            labels=["camera"],
-        )
-        frames = CounterMetricFamily("streamer_frames", "Frames decoded.", labels=["camera"])
-        dropped = CounterMetricFamily(
-            "streamer_dropped_seconds", "Footage that got no window.", labels=["camera"]
-        )
-        windows = CounterMetricFamily("streamer_windows", "Windows labelled.")
-        frozen = GaugeMetricFamily(
-            "streamer_camera_frozen", "1 while the same picture repeats.", labels=["camera"]
-        )
-        for watched in self._watcher.cameras:
-            name, record = watched.camera.name, self._records[watched.camera.name]
-            online.add_metric([name], watched.coverage.online)
-            frames.add_metric([name], watched.capture.vitals.frames)
-            dropped.add_metric([name], record.dropped)
-            if record.delay is not None:
-                delay.add_metric([name], record.delay)
-            if record.has_frozen:
-                frozen.add_metric([name], watched.coverage.frozen)
-            for (task, label, zone), count in list(record.counts.items()):
-                labels = {"camera": name, "task": task, "label": label}
-                windows.add_sample(
-                    "streamer_windows_total", labels | ({"zone": zone} if zone else {}), count
-                )
-        return iter(
-            [online, delay, frames, dropped, windows, *([frozen] if frozen.samples else [])]
-        )
+    def records(self) -> list[CameraRecord]:
+        return [record for each in self._watcher.cameras if (record := self.find(each.camera.name))]
 
 
 def camera_states(site: Site) -> CameraStates:
     assert site.watcher
     site.watcher.add_sink(states := CameraStates(site.watcher))
     return states
-
-
-def _lasts(window: Window, newest: Window) -> bool:
-    """Whether a window is still its model's latest word. A model with long hops speaks seldom."""
-    if (window.zone, window.model) == (newest.zone, newest.model):
-        return window.end > newest.start + 1e-3
-    return 2 * window.end - window.start > newest.end - 1e-3

@@ -8,13 +8,14 @@ from starlette.routing import Route
 
 from streamer.web.api import get
 from streamer.web.camera_states import camera_states
+from streamer.web.metrics import Metrics
 from streamer.web.site import Site
 
 
 def routes(site: Site) -> list[Route]:
     registry = prometheus_client.CollectorRegistry()
     if site.watcher:
-        registry.register(site.service(camera_states))
+        registry.register(Metrics(site.service(camera_states)))
 
     async def health() -> Response:
         """Reports on this program alone, since restarting it would not mend a camera."""

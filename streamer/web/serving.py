@@ -8,6 +8,7 @@ from pathlib import Path
 
 from streamer.live.cameras import Camera
 from streamer.live.config import Config
+from streamer.live.drawn_zones import zones_file
 from streamer.live.watcher import Watcher
 from streamer.sinks.sink import Sink
 
@@ -42,6 +43,7 @@ def open_watcher(
             history=history,
             watcher=watcher,
             reload=reload,
+            zones_file=zones_file(config, config_file),
         )
         with serve(site, listener, token) as url:
             log.info("Dashboard at %s", url)

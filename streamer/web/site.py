@@ -33,6 +33,8 @@ class Site:
     watcher: "Watcher | None" = None
     reload: Callable[[], Future[None]] | None = None
     """Reads the config and models again. The future ends when they run, or with their refusal."""
+    zones_file: Path | None = None
+    """Where the zones that are drawn on the cameras are kept."""
     _services: dict[object, Any] = field(default_factory=dict)
     _making: threading.RLock = field(default_factory=threading.RLock)
 

@@ -2,7 +2,7 @@
 import { connection, get } from "./lib/api.js";
 import { fill, h, icon } from "./lib/dom.js";
 import { keys, showKeys } from "./lib/keys.js";
-import { know } from "./lib/labels.js";
+import { know, knowAlarming } from "./lib/labels.js";
 import { currentRoute, go, href } from "./lib/router.js";
 import { toast } from "./lib/toast.js";
 
@@ -70,6 +70,7 @@ addEventListener("unhandledrejection", (event) => {
 });
 
 const site = await describeSite();
+knowAlarming(site.alarming);
 know(site.labels);
 fill(nav, site.parts.map((part) => h("a", { href: href(part), dataset: { part } }, icon(part), TITLES[part])));
 fill(document.querySelector("#site"), site.name);

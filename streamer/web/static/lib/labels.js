@@ -3,10 +3,11 @@ import { dialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { kbd } from "./keys.js";
 
-const PALETTE = ["#3b8eea", "#f2a71b", "#a26bf0", "#1fbfcf", "#f06fb0", "#9ac425", "#f0752e", "#4d55d8", "#a9713c", "#b8329b", "#e3d23a", "#0f8578"];
+const WARM = ["#f0752e", "#e03a8c", "#f2b01b"];
+const PALETTE = [...WARM, "#3b8eea", "#9ac425", "#a26bf0", "#1fbfcf", "#a9713c", "#4d55d8", "#e8a2c8", "#0f7568", "#a8c8f5"];
 const FIXED = { unknown: "#8d96a3", background: "#6f8ba6", normal: "#3dae78", anomaly: "#ee4d4d" };
 const colours = new Map(Object.entries(FIXED));
-const taken = new Set();
+const taken = new Set(), alarming = new Set();
 
 const keyOf = (label) => label.normalize().trim().replace(/\s+/g, " ").toLowerCase();
 const hash = (text) => [...text].reduce((sum, letter) => Math.imul(sum ^ letter.codePointAt(0), 16777619), 2166136261) >>> 0;
@@ -16,7 +17,7 @@ export function colour(label) {
   const key = keyOf(label);
   if (!colours.has(key)) {
     const round = Math.floor(taken.size / PALETTE.length);
-    let slot = hash(key) % PALETTE.length;
+    let slot = alarming.has(key) ? hash(key) % WARM.length : WARM.length + (hash(key) % (PALETTE.length - WARM.length));
     while (taken.has(round * PALETTE.length + slot)) slot = (slot + 1) % PALETTE.length;
     taken.add(round * PALETTE.length + slot);
     const shade = `color-mix(in srgb, ${PALETTE[slot]} ${45 + ((round * 13) % 30)}%, ${round % 2 ? "white" : "black"})`;
@@ -27,6 +28,14 @@ export function colour(label) {
 
 /** Give labels their colours in the order of the alphabet, whatever order they came in. */
 export const know = (labels) => [...labels].map(keyOf).sort().forEach(colour);
+
+/** The labels that rules alert on are to be named first of all, since they get the warm colours. */
+export function knowAlarming(labels) {
+  for (const label of labels) alarming.add(keyOf(label));
+  know(labels);
+}
+
+export const isAlarming = (label) => alarming.has(keyOf(label));
 
 export const chip = (label, extra) =>
   h("span.chip", { style: { "--colour": colour(label) } }, h("span", label), extra != null && extra !== "" && h("small", extra));

@@ -1,0 +1,64 @@
+"""Fetching the cameras' pictures from their capture processes, once for all the pages that look."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+import msgspec
+import zmq
+import zmq.asyncio
+
+from streamer.live.previews import Moments, PictureRequest, Reply
+from streamer.live.supervisor import WatchedCamera
+from streamer.live.watcher import Watcher
+from streamer.video.hops import Crop
+
+_PATIENCE, _LIFE = 0.6, 0.9
+"""Seconds to wait for a picture, and for which one serves while no label comes."""
+
+_decode = msgspec.msgpack.Decoder(Reply).decode
+
+
+@dataclass
+class _Line:
+    socket: zmq.asyncio.Socket
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    answers: dict[tuple[int, Crop | None], tuple[float, float, Reply]] = field(default_factory=dict)
+    """For each size and crop: when it was asked for, how far labels had come, and the reply."""
+
+
+class Pictures:
+    """It belongs to the server's event loop."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+        self._context = zmq.asyncio.Context.shadow(zmq.Context.instance())
+        self._lines: dict[str, _Line] = {}
+
+    async def labelled(self, watched: WatchedCamera, side: int, crop: Crop | None) -> Reply:
+        """The picture of the latest moment that has labels. It is empty if none comes in time."""
+        line = self._line_to(self._watcher.preview_endpoint(watched))
+        try:
+            async with asyncio.timeout(_PATIENCE), line.turn:
+                now, labelled = time.monotonic(), watched.coverage.seen_until
+                line.answers = {key: a for key, a in line.answers.items() if now < a[0] + _LIFE}
+                if (known := line.answers.get((side, crop))) and known[1] == labelled:
+                    return known[2]
+                request = PictureRequest(Moments.of(watched.camera.needs), labelled, side, crop)
+                await line.socket.send(msgspec.msgpack.encode(request))
+                reply = _decode(await line.socket.recv())
+                line.answers[side, crop] = now, labelled, reply
+                return reply
+        except TimeoutError:
+            return Reply()
+
+    def _line_to(self, endpoint: str) -> _Line:
+        if endpoint not in self._lines:
+            socket = self._context.socket(zmq.REQ)
+            # A request that went unanswered must not block the next, nor be taken for its answer.
+            for option, value in (zmq.LINGER, 0), (zmq.REQ_RELAXED, 1), (zmq.REQ_CORRELATE, 1):
+                socket.set(option, value)
+            socket.set(zmq.SNDHWM, 2)
+            socket.connect(endpoint)
+            self._lines[endpoint] = _Line(socket)
+        return self._lines[endpoint]
