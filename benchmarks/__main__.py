@@ -9,8 +9,8 @@ from benchmarks import harness, pages
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
-SUITES = """scoring sweep accuracy small_events night anomaly alerts deep faces library papers
-    archives live history events""".split()
+SUITES = """scoring training sweep accuracy small_events night anomaly alerts deep words faces library
+    papers archives live history events web recordings""".split()
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

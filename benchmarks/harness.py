@@ -35,6 +35,7 @@ sys.exit(code)
 """
 """A small parent, since a child's peak memory starts from its parent's."""
 
+os.environ.setdefault("STREAMER_CACHE", "off")  # or a second `train` would find its clips described
 CACHE.mkdir(parents=True, exist_ok=True)
 
 
@@ -79,9 +80,9 @@ def looped(clip, seconds):
 
 
 def street(size, seconds):
-    """The `vtest` clip, scaled and looped: 25 fps, libx264 veryfast."""
+    """The `vtest` clip, scaled and looped: 25 fps, libx264 veryfast, and like a camera no B-frames."""
     source, scaling = DATA / "camera-videos" / "vtest.mp4", f"scale={size},fps=25"
-    encoding = "-an", "-c:v", "libx264", "-preset", "veryfast"
+    encoding = "-an", "-c:v", "libx264", "-preset", "veryfast", "-bf", 0
     return looped(ffmpeg("-i", source, "-vf", scaling, *encoding, CACHE / f"{size}.mp4"), seconds)
 
 

@@ -11,8 +11,8 @@ BOTTLES = DATA / "camera-videos" / "bottle-detection.mp4"
 
 
 def bottles(size, seconds):
-    """At 30 fps, with a key frame every 2 s, as a camera sends it."""
-    encoding = "-an", "-c:v", "libx264", "-preset", "veryfast", "-g", 60
+    """At 30 fps, with a key frame every 2 s and no B-frames, as a camera sends it."""
+    encoding = "-an", "-c:v", "libx264", "-preset", "veryfast", "-g", 60, "-bf", 0
     scaling = "-t", 12, "-vf", f"scale={size},fps=30"
     return looped(
         ffmpeg("-i", BOTTLES, *scaling, *encoding, CACHE / f"bottles-{size}.mp4"), seconds

@@ -6,6 +6,8 @@ import sys
 import tempfile
 import time
 from functools import partial
+from statistics import mean
+from unittest.mock import patch
 
 import av
 
@@ -16,13 +18,17 @@ from benchmarks.harness import (
     ROOT,
     STREAMER,
     best_time,
+    ffmpeg,
     header,
+    index,
     model,
+    percent,
     row,
     run,
     street,
 )
 from streamer import Model
+from streamer.video import files
 
 
 def least_cpu(*commands):
@@ -34,7 +40,7 @@ def least_cpu(*commands):
 def against_decoding():
     """CPU seconds of `score` beside a bare PyAV decode loop."""
     header("Footage", "Decoding", "`score --jobs 1`", "Ratio", "`score`", "Ratio")
-    for size, seconds in ("1920x1080", 240), ("640x360", 900):
+    for size, seconds in ("1920x1080", 240), ("640x360", 900), ("176x144", 3600):
         video = street(size, seconds)
         command = *STREAMER, "score", video, "--model", model("ucf101-9")
         bare, *costs = least_cpu(
@@ -68,6 +74,26 @@ def against_libraries():
             f"{ours - floor:.1f}",
             f"{(peer - floor) / (ours - floor):.1f}×",
         )
+
+
+def deblocking():
+    """Labels and scores without the decoder's loop filter, beside those with it."""
+    header("Footage", "Windows", "Same label", "Scores differ by: mean", "Most")
+    for data_set in "street-fights", "ucsd-traffic":
+        trained, paths = Model.load(model(data_set)), [each["path"] for each in index(data_set)]
+        (joined := CACHE / "joined.txt").write_text("".join(f"file '{p}'\n" for p in paths[::12]))
+        for size in "640x360", "1280x720":
+            scaling = "-vf", f"scale={size},setsar=1,fps=25", "-an", "-preset", "veryfast", "-bf", 0
+            clip = CACHE / f"{data_set}-{size}.mp4"
+            ffmpeg("-f", "concat", "-safe", 0, "-i", joined, *scaling, clip)
+            without = list(trained.score(clip))
+            with patch.object(files, "spare_deblocking"):
+                pairs = list(zip(without, trained.score(clip), strict=True))
+            gaps = [
+                max(abs(a.scores[name] - b.scores[name]) for name in a.scores) for a, b in pairs
+            ]
+            same = percent(mean(a.label == b.label for a, b in pairs))
+            row(f"{data_set}, {size}", len(pairs), same, f"{mean(gaps):.3f}", f"{max(gaps):.3f}")
 
 
 _QUARTERS = "[0, 0, 0.5, 0.5]", "[0.5, 0, 0.5, 0.5]", "[0, 0.5, 0.5, 0.5]", "[0.5, 0.5, 0.5, 0.5]"
@@ -126,4 +152,4 @@ def waiting():
     )
 
 
-PARTS = [against_decoding, against_libraries, zones, own_frames, waiting]
+PARTS = [against_decoding, deblocking, against_libraries, zones, own_frames, waiting]

@@ -21,3 +21,8 @@ def batched(rows: Iterable[T], count: int = 32) -> Iterator[list[T]]:
     """Gather rows into lists, so that a classifier reads its weights once for many windows."""
     remaining = iter(rows)
     return iter(lambda: list(islice(remaining, count)), [])
+
+
+def plain(frames: Pixels) -> Pixels:
+    """Give frames the one layout that kernels are compiled for, copying them only if need be."""
+    return frames if frames.flags.carray else frames.copy()

@@ -177,3 +177,42 @@ def lbp_top_bins(volume, t, radius, tolerance):
             neighbour = ndimage.map_coordinates(volume.astype(float), where, order=1, mode="mirror")
             codes[plane] += (neighbour >= volume[t] - tolerance) << bit
     return bins[codes]
+
+
+def region_features(m, courses):
+    tiny = 0.003
+    speed = m.speed + tiny
+    net_u, net_v, _ = courses.mean(axis=2).T
+    as_speeds = np.column_stack([
+        m.abs_u, m.abs_v, m.u_change, m.v_change, m.speed_change, m.change_at_lag_3,
+        m.u_across, m.u_down, m.v_across, m.v_down, m.divergence, m.curl, m.speed_by_edge / 10,
+        m.net_speed, np.sqrt(m.uu + m.vv), np.sqrt(m.squared_mean_speed),
+        np.abs(np.diff(courses)).mean(axis=2), courses.std(axis=2), courses[:, 2].max(axis=1),
+    ])  # fmt: skip
+    as_shares = np.column_stack([
+        np.hypot(courses[:, 0], courses[:, 1]).mean(axis=1), np.hypot(net_u, net_v),
+        np.abs(net_u), np.abs(net_v), net_v, m.speed_by_upright_edges,
+    ])  # fmt: skip
+    uu, vv = m.uu + tiny**2, m.vv + tiny**2
+    persistence = [
+        m.uu_at_lag_1 / uu, m.uu_at_lag_2 / uu, m.uu_at_lag_4 / uu,
+        m.vv_at_lag_1 / vv, m.vv_at_lag_2 / vv, m.vv_at_lag_4 / vv,
+        m.speeds_at_lag_1 / (uu + vv), m.speeds_at_lag_4 / (uu + vv),
+    ]  # fmt: skip
+    change, edge, energy = m.grey_change + 0.1, m.edge + 0.5, m.xx + m.yy + 0.3
+    contrast = np.sqrt(np.maximum(m.squared_grey - m.grey**2, 0)) + 2
+    look = [
+        change, change / edge, (m.unexplained + 0.1) / change, edge, contrast / edge,
+        (m.xx + 0.3) / (m.yy + 0.3), energy / edge**2,
+    ]  # fmt: skip
+    columns = [
+        np.log(speed),
+        np.log((as_speeds + tiny / 2) / speed[:, None]),
+        as_shares / speed[:, None],
+        *persistence,
+        np.log(look).T,
+        m.moving,
+        m.xy / energy,
+        (m.speed_by_grey - m.speed * m.grey) / (speed * contrast),
+    ]
+    return np.column_stack(columns)

@@ -1,19 +1,29 @@
 """The regions that move: their kernels, their classifier, and the small events that they find."""
 
+import naive
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import ndimage
+from scipy import ndimage, optimize, special
 
 from streamer import train
 from streamer.cli import footage
 from streamer.descriptors.cell_flow import cell_products, halved
+from streamer.descriptors.region_features import region_rows
 from streamer.descriptors.region_sums import Means, cell_flows, cell_means, fastest_regions
-from streamer.descriptors.regions import BOX, MOTION, MovingRegions, box_around, with_looks
+from streamer.descriptors.regions import (
+    BOX,
+    MOTION,
+    MovingRegions,
+    box_around,
+    lasting_motion,
+    with_looks,
+)
 from streamer.learn.instances import fit_region_classifier, pooled
 from streamer.learn.ridge import Examples
+from streamer.learn.soft_maximum import Sets
 from streamer.learn.stacking import trusts
 
 sizes = st.tuples(st.integers(24, 45), st.integers(24, 90))
@@ -115,6 +125,16 @@ def test_a_regions_means_equal_those_from_its_cells(size, seed):
     assert (apart[np.triu_indices(len(corners), 1)] > 2).all()
 
 
+@given(size=sizes, seed=seeds)
+def test_a_regions_features_equal_their_formulas(size, seed):
+    cells = random_products(seed, size)
+    flows = cell_flows(cells, np.ones(len(cells), np.float32), 1.0, 0.1)
+    corners, sums, courses = fastest_regions(cell_means(cells, flows), flows, size[1] // 4, 5, 0.0)
+    rows = region_rows(corners, sums, courses, 2, 0.01, 0.02)
+    assert_allclose(rows[:, :48], naive.region_features(Means(*sums.T), courses), atol=1e-4)
+    assert_allclose(rows[:, 48:], [[2, x / 100, y / 50, 0.06, 0.12] for y, x in corners], atol=1e-6)
+
+
 def fastest(frames):
     regions = MovingRegions().regions(frames, TIMES)
     smallest = regions[regions[:, -2] < 0.1]
@@ -157,6 +177,26 @@ def test_a_region_gets_the_look_of_the_cube_at_its_centre():
     assert looks[:, MOTION.stop : BOX.start].tolist() == [[0, 0], [1, 5]]
 
 
+def test_lasting_motion_averages_a_region_with_the_nearest_of_its_size():
+    first = rows_at((0.1, 0.1, 0.1, 0.1), (0.8, 0.8, 0.1, 0.1), (0, 0, 0.5, 0.5))
+    second = rows_at((0.7, 0.8, 0.1, 0.1), (0.5, 0.5, 0.5, 0.5), (0.2, 0.1, 0.1, 0.1))
+    first[:, 0], second[:, 0] = [2, 4, 6], [20, 40, 60]
+    first[2, MOTION.stop - 1] = second[1, MOTION.stop - 1] = 1
+    assert lasting_motion([first, second])[:, 0].tolist() == [31, 12, 23, 12, 23, 31]
+    assert (lasting_motion([first]) == first[:, MOTION]).all()
+    assert lasting_motion([first, first, second])[:, 0].tolist() == [
+        2,
+        4,
+        6,
+        31,
+        12,
+        23,
+        12,
+        23,
+        31,
+    ]
+
+
 def test_a_box_lies_where_the_shares_gather():
     regions = rows_at(*((x / 10, 0, 0.06, 0.1) for x in range(10)), (0.05, 0.05, 0.06, 0.1))
     shares = np.array([0.4, *[0.2 / 9] * 9, 0.4])
@@ -176,6 +216,28 @@ def test_a_sets_logit_is_the_log_of_its_weighted_mean_odds(seed, counts):
         assert_allclose(shares[rows].sum(axis=0), 1)
 
 
+@given(seed=seeds, counts=st.lists(st.integers(1, 40), min_size=2, max_size=5))
+def test_the_loss_of_sets_and_its_slopes_equal_their_formulas(seed, counts):
+    rng, counts = np.random.default_rng(seed), np.array(counts)
+    vectors, log_speeds = rng.normal(size=(counts.sum(), 5)), rng.normal(size=counts.sum())
+    labels, importance = rng.integers(3, size=len(counts)), rng.random(len(counts))
+    importance[0] = 0
+
+    def naive_loss(flat):
+        logits = np.tile(flat[:3], (len(counts), 1))
+        scores = vectors @ flat[3:].reshape(2, 5).T
+        logits[:, [0, 2]] += pooled(scores, log_speeds, counts.cumsum() - counts)[0]
+        return -importance @ special.log_softmax(logits, axis=1)[np.arange(len(counts)), labels]
+
+    sets, flat = Sets.of([vectors], 0.5 * log_speeds, counts, 5), rng.normal(size=13)
+    loss, slopes = sets.loss(flat, np.array([0, 2]), labels, importance)
+    assert loss == pytest.approx(naive_loss(flat), abs=1e-3)
+    assert_allclose(slopes, optimize.approx_fprime(flat, naive_loss, 1e-6), atol=2e-3)
+    assert_allclose(
+        sets.scores(flat[3:].reshape(2, 5)), vectors @ flat[3:].reshape(2, 5).T, atol=1e-4
+    )
+
+
 @pytest.mark.parametrize("event", [0, 1])
 def test_one_region_in_thirty_decides_its_set_and_is_found(event):
     rng, labels, each = np.random.default_rng(0), np.arange(80) % 2, np.arange(40)
@@ -187,6 +249,18 @@ def test_one_region_in_thirty_decides_its_set_and_is_found(event):
     assert np.mean(logits.argmax(axis=1) == labels[40:]) >= 0.95
     assert np.mean(shares[labels[40:] == event, :, event].argmax(axis=1) == 7) >= 0.95
     assert not shares[..., 1 - event].any() and np.isfinite(held_out).all()
+
+
+@pytest.mark.parametrize("event", [0, 1])
+def test_an_event_is_told_by_what_moves_and_not_by_the_noise_that_it_hides(event):
+    rng, labels, each = np.random.default_rng(0), np.arange(40) % 2, np.arange(40)
+    sets = rng.normal(size=(40, 30, 6)).astype(np.float32)
+    sets[..., 0] = -3.5
+    sets[labels == event, 7, :3] = rng.normal((-1, 2, 2), 1.5, (20, 3))
+    sets[labels != event, 7, 4:] = 5
+    taught = Examples(labels, each, each)
+    classifier, _ = fit_region_classifier(sets.reshape(-1, 6), np.full(40, 30), taught)
+    assert classifier.weights[:, event].any()
 
 
 @pytest.mark.parametrize("telling", range(3))

@@ -27,7 +27,7 @@ class Clock:
 
     lock = nullcontext()
 
-    def render(self, time, view):
+    def render(self, time, view, halvings):
         return np.full((3, view.height, view.width), round(20 * time), np.uint8)
 
 

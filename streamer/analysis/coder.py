@@ -47,9 +47,9 @@ class WindowCoder:
         return codes, np.concatenate(parts) / math.sqrt(len(parts))
 
 
-def regions_of(hops: list[HopSummaries]) -> Floats:
-    """Give the moving regions of a window, whose recipe asks for them."""
-    return np.concatenate([hop.regions for hop in hops])
+def regions_of(hops: list[HopSummaries]) -> list[Floats]:
+    """Give the moving regions of each hop of a window, whose recipe asks for them."""
+    return [hop.regions for hop in hops if hop.regions is not None]
 
 
 def thumbnail_of(hops: list[HopSummaries]) -> Floats | None:

@@ -17,7 +17,7 @@ from streamer.descriptors.versions import Versioned
 from streamer.geometry import metric_named
 from streamer.geometry.flat import FlatMetric
 from streamer.learn.machines import ClassifierSpec, RidgeSpec
-from streamer.video.hops import View
+from streamer.video.hops import Colour, View
 
 _Side = Annotated[int, msgspec.Meta(ge=8, le=2048)]
 _Split = Annotated[int, msgspec.Meta(ge=1, le=16)]
@@ -109,7 +109,12 @@ class Recipe(Versioned, frozen=True, kw_only=True):
 
 
 class ChannelRecipe(Recipe, frozen=True, kw_only=True):
-    """Describes the whole picture through one or more channels, for scenes and for indexes."""
+    """Describes the whole picture through one or more channels, for scenes and for indexes.
+
+    From version 2 on, its views are quick ones.
+    """
+
+    newest = 2
 
     task: Literal["scene"] = "scene"
     network: NetworkSpec | None = None
@@ -170,11 +175,14 @@ class ChannelRecipe(Recipe, frozen=True, kw_only=True):
             assert self.network
             return network_view(self.network)
         assert channel.size and channel.rate
-        return View(*channel.size, channel.descriptor.colour, channel.rate)
+        return self._view(channel.size, channel.descriptor.colour, channel.rate)
+
+    def _view(self, size: tuple[int, int], colour: Colour, rate: float) -> View:
+        return View(*size, colour, rate, quick=self.version > 1 and colour != "rgb")
 
     @property
     def moving_view(self) -> View | None:
-        return View(*self.moving.size, "grey", self.moving.rate) if self.moving else None
+        return self._view(self.moving.size, "grey", self.moving.rate) if self.moving else None
 
     @property
     def thumbnail_view(self) -> View | None:

@@ -10,12 +10,17 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic as numba_intrinsic
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
+
+from streamer.arrays import Floats
+from streamer.compiled.jit import inlined
 
 LANES = 16
+_CACHE_LINE = 64
 
 Lanes: TypeAlias = Any
 """This stands for sixteen floats. In an annotation, it also stands for an array of them."""
@@ -199,8 +204,8 @@ def as_lanes(context: Any, array: Any) -> Any:
     return view_type(array), lower
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array_type, index_type = signature.args[:2]
+def _address(context: Any, builder: Any, given_types: Any, values: Any) -> Any:
+    array_type, index_type = given_types[:2]
     array = context.make_array(array_type)(context, builder, values[0])
     index = [
         context.cast(builder, value, given, types.intp)
@@ -216,7 +221,7 @@ def load(context: Any, array: Any, index: Any) -> Any:
     is_bytes = array.dtype == types.uint8
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value = builder.load(_address(context, builder, signature, values), align=1)
+        value = builder.load(_address(context, builder, signature.args, values), align=1)
         return builder.uitofp(value, ir.VectorType(ir.FloatType(), LANES)) if is_bytes else value
 
     return _LanesType(types.float32 if is_bytes else array.dtype)(array, index), lower
@@ -231,7 +236,52 @@ def store(context: Any, array: Any, index: Any, lanes: Any) -> Any:
         if isinstance(array.dtype, types.Integer):
             value = builder.fptosi(value, ir.VectorType(_INDEX, LANES))
             value = builder.trunc(value, context.get_value_type(_LanesType(array.dtype)))
-        builder.store(value, _address(context, builder, signature, values), align=1)
+        builder.store(value, _address(context, builder, signature.args, values), align=1)
         return context.get_dummy_value()
 
     return types.none(array, index, lanes), lower
+
+
+@intrinsic
+def transpose(context: Any, source: Any, corner: Any, target: Any, target_corner: Any) -> Any:
+    """Copy the square of 16×16 numbers at a corner of one matrix to another, with rows as columns."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def rows(first: int) -> list[Any]:
+            array_type, array = signature.args[first], values[first]
+            start = _address(context, builder, signature.args[first:], values[first:])
+            strides = context.make_array(array_type)(context, builder, array).strides
+            step = cgutils.unpack_tuple(builder, strides)[-2]
+            offsets = (builder.mul(step, step.type(row)) for row in range(LANES))
+            return [cgutils.pointer_add(builder, start, offset) for offset in offsets]
+
+        square, half = [builder.load(row, align=1) for row in rows(0)], LANES // 2
+        orders = [
+            ir.Constant(ir.VectorType(_INDEX, LANES), [n + k // 2 + k % 2 * LANES for k in range(LANES)])
+            for n in (0, half)
+        ]  # fmt: skip
+        for _ in range(LANES.bit_length() - 1):  # four perfect shuffles make a transposition
+            pairs = zip(square[:half], square[half:], strict=True)
+            square = [builder.shuffle_vector(*pair, order) for pair in pairs for order in orders]
+        for value, row in zip(square, rows(2), strict=True):
+            builder.store(value, row, align=1)
+        return context.get_dummy_value()
+
+    return types.none(source, corner, target, target_corner), lower
+
+
+@inlined
+def aligned(shape: tuple[int, ...], dtype: Any) -> Floats:
+    """Make an empty array that starts on a cache line. Lanes that straddle two cost twice as much."""
+    size = 1
+    for length in shape:
+        size *= length
+    room = np.empty(size + _CACHE_LINE, dtype)
+    start = -np.intp(room.ctypes.data) % _CACHE_LINE // room.itemsize
+    return room[start : start + size].reshape(shape)
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def whole_lanes(length: int) -> int:
+    """Round up to a multiple of sixteen. Python may call this too."""
+    return -(-length // LANES) * LANES

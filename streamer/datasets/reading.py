@@ -59,7 +59,7 @@ def item_footage(item: Item, needs: Needs) -> Iterator[Footage]:
     empty = True
     for path in media_files(item.path) if item.path.is_dir() else [item.path]:
         with VideoFile(path) as video:
-            frames = video.frames(item.start, item.end, None if item.start else needs)
+            frames = video.frames(item.start, item.end, needs, thinly=not item.start)
             for footage in cut_into_hops(from_zero(frames, item.start), needs):
                 empty = empty and not isinstance(footage, Hop)
                 yield footage.of_part(item.crop) if isinstance(footage, Hop) else footage

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Pixels
 from streamer.compiled import inlined, kernel
-from streamer.compiled.simd import LANES, Lanes, load, splat, store, total
+from streamer.compiled.simd import LANES, Lanes, aligned, load, splat, store, total, whole_lanes
 
 CELL = 4
 """The side of a cell, in pixels."""
@@ -54,7 +54,7 @@ def cell_products(frames: Pixels, levels: Floats, gain: float, camera: Floats) -
 @kernel
 def _follow(frames: Pixels, levels: Floats, gain: float, camera: Floats, out: Floats) -> None:
     count, height, width = frames.shape
-    planes = np.empty((2, height, width + 2 * (_MARGIN + LANES)), np.float32)
+    planes = aligned((2, height, whole_lanes(width) + 2 * _MARGIN + LANES), np.float32)
     for n in range(count):
         _blur(frames[n], levels[n], gain, planes[n % 2])
         if n:

@@ -1,16 +1,25 @@
 """Region covariances of cubes."""
 
-import math
 from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
-from streamer.arrays import Floats, Pixels
-from streamer.compiled.simd import LANES
-from streamer.descriptors import pixel_features
+from streamer.arrays import Floats, Pixels, plain
+from streamer.compiled import inlined, kernel
+from streamer.compiled.simd import aligned, whole_lanes
 from streamer.descriptors.cubes import CubeDescriptor
 from streamer.descriptors.gaussians import cell_moments, gaussians
+from streamer.descriptors.pixel_features import (
+    APPEARANCE_FEATURES,
+    MOTION_FEATURES,
+    appearance,
+    bordered,
+    colour_planes,
+    even_contrast,
+    flow_planes,
+    motion,
+)
 from streamer.geometry.spd_matrices import SPDMatrices
 
 
@@ -36,30 +45,59 @@ class CubeCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="covariance"
     def cell_sums(self, frames: Pixels, times: Floats, rate: float) -> Floats:
         _, _, height, width = frames.shape
         is_motion = self.features == "motion"
-        d = 1 + (
-            pixel_features.MOTION_FEATURES if is_motion else pixel_features.APPEARANCE_FEATURES
-        )
-        planes = np.empty((self.depth, d, height, math.ceil(width / LANES) * LANES), np.float32)
-        planes[:, -1] = 1
+        d = 1 + (MOTION_FEATURES if is_motion else APPEARANCE_FEATURES)
         shape = (len(frames) - self.lead) // self.depth, height // self.cell, width // self.cell
         sums = np.empty((*shape, d * (d + 1) // 2), np.float32)
-        # One layout, so that one compiled version serves all callers.
-        frames = np.require(frames, requirements=["C", "W"])
-        greys = np.empty((len(frames) * is_motion, *planes.shape[2:]), np.float32)
-        for frame, grey in zip(frames, greys, strict=False):
-            pixel_features.even_contrast(frame[0], grey)
-        seconds = np.maximum(np.diff(times), 0.25 / rate).tolist()
-        for step in range(len(frames) - self.lead):
-            layer, level = divmod(step, self.depth)
-            if is_motion:
-                pixel_features.motion(
-                    greys[step], greys[step + 1], width, seconds[step], planes[level]
-                )
-            else:
-                pixel_features.appearance(frames[step], planes[level])
-            if level == self.depth - 1:
-                cell_moments(planes, self.cell, sums[layer])
+        if is_motion:
+            seconds = np.maximum(times[1:] - times[:-1], 0.25 / rate)
+            greys = even_contrast(plain(frames[:, 0]))
+            _motion_sums(greys, width, seconds, self.cell, self.depth, sums)
+        else:
+            _appearance_sums(plain(frames), self.cell, self.depth, sums)
         return sums
 
     def points(self, cubes: Floats) -> Floats:
         return gaussians(cubes.sum(axis=1) if self.layers > 1 else cubes[:, 0], self.ridge)
+
+
+# A row of cells is summed as soon as its features are made, while they are still in the cache.
+
+
+@kernel
+def _motion_sums(
+    greys: Floats, width: int, seconds: Floats, cell: int, depth: int, out: Floats
+) -> None:
+    planes, work = bordered(4 * depth, greys.shape[1], width), bordered(10, greys.shape[1], width)
+    band = _band(depth, MOTION_FEATURES, cell, width)
+    for layer in range(len(out)):
+        for level in range(depth):
+            step, own = layer * depth + level, planes[4 * level : 4 * level + 4]
+            flow_planes(greys[step], greys[step + 1], width, seconds[step], work, own)
+        for row in range(out.shape[1]):
+            for level in range(depth):
+                motion(planes[4 * level : 4 * level + 4], row * cell, band[level])
+            cell_moments(band, cell, out[layer, row : row + 1])
+
+
+@kernel
+def _appearance_sums(frames: Pixels, cell: int, depth: int, out: Floats) -> None:
+    _, _, height, width = frames.shape
+    planes, band = (
+        bordered(3 * depth, height, width),
+        _band(depth, APPEARANCE_FEATURES, cell, width),
+    )
+    for layer in range(len(out)):
+        for level in range(depth):
+            colour_planes(frames[layer * depth + level], planes[3 * level : 3 * level + 3])
+        for row in range(out.shape[1]):
+            for level in range(depth):
+                appearance(planes[3 * level : 3 * level + 3], row * cell, band[level])
+            cell_moments(band, cell, out[layer, row : row + 1])
+
+
+@inlined
+def _band(depth: int, features: int, cell: int, width: int) -> Floats:
+    """Make room for the features of a row of cells, followed by the constant 1."""
+    band = aligned((depth, features + 1, cell, whole_lanes(width)), np.float32)
+    band[:, features] = 1
+    return band

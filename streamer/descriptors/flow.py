@@ -11,7 +11,7 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.compiled import inlined, kernel
 from streamer.compiled.simd import LANES, Lanes, absolute, any_lane, load, store, where
-from streamer.descriptors.pixel_features import BORDER, lucas_kanade, mirror_borders
+from streamer.descriptors.pixel_features import BORDER, bordered, lucas_kanade, mirror_borders
 
 LEVELS = 4
 """Each level doubles the fastest motion that can be followed, to about ten pixels a frame."""
@@ -138,7 +138,7 @@ def _refined(before: Floats, after: Floats, coarse: Floats) -> Floats:
             store(grey, (0, y, x), (moved + later) * (_CONTRAST / 2))
             store(grey, (1, y, x), (later - moved) * _CONTRAST)
     mirror_borders(grey, width)
-    lucas_kanade(grey, width, remainder)
+    lucas_kanade(grey, width, bordered(10, height, width), remainder)
     for axis in range(2):
         for y in range(flow.shape[1]):
             for x in range(flow.shape[2]):

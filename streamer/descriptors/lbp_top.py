@@ -38,8 +38,10 @@ class LbpTop(CubeDescriptor, frozen=True, kw_only=True, tag="lbp-top"):
 
     def cell_sums(self, frames: Pixels, times: Floats, rate: float) -> Floats:
         count, _, height, width = frames.shape
-        rows, columns = _mirrored(height, 1), _mirrored(width, LANES + 1)
-        padded = frames[:, 0].take(rows, axis=1).take(columns, axis=2)
+        padded = np.zeros((count, height + 2, width + 2 + LANES), np.uint8)
+        padded[:, 1:-1, 1 : width + 1] = frames[:, 0]
+        padded[:, :, 0], padded[:, :, width + 1] = padded[:, :, 2], padded[:, :, width - 1]
+        padded[:, 0], padded[:, -1] = padded[:, 2], padded[:, -3]
         # The circle spans a fixed time, whichever frames happen to lie around its centre.
         moments = times[self.radius : -self.radius, None] + _HEIGHTS_ON_CIRCLE * self.radius / rate
         fractions, earlier = np.modf(np.interp(moments, times, np.arange(count)).round(4))
@@ -54,7 +56,3 @@ class LbpTop(CubeDescriptor, frozen=True, kw_only=True, tag="lbp-top"):
         rows = np.sqrt(cubes) if self.root else cubes.copy()
         orthonormalise(rows)
         return rows.mT
-
-
-def _mirrored(length: int, after: int) -> Floats:
-    return np.concatenate([[1], np.arange(length), np.full(after, length - 2)])

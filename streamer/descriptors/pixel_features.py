@@ -9,15 +9,27 @@ import numpy as np
 
 from streamer.arrays import Floats, Pixels
 from streamer.compiled import inlined, kernel
-from streamer.compiled.simd import LANES, Lanes, absolute, load, splat, sqrt, store
+from streamer.compiled.simd import (
+    LANES,
+    Lanes,
+    absolute,
+    aligned,
+    load,
+    splat,
+    sqrt,
+    store,
+    transpose,
+    whole_lanes,
+)
 
 APPEARANCE_FEATURES = 11
 MOTION_FEATURES = 12
 
 BORDER = 2
 _CONTRAST, _FAINT = 24.0, 4.0
-_BLUR = np.exp(-0.5 * np.square(np.arange(-16, 17, dtype=np.float32) / 4))
-_BLUR /= _BLUR.sum()
+_REACH = 16
+_BLUR = np.exp(-0.5 * np.square(np.arange(_REACH + 1, dtype=np.float32) / 4))
+_BLUR /= 2 * _BLUR.sum() - _BLUR[0]
 _GREY_NOISE = 1.0
 _FLOW_NOISE = 0.02
 _FLOW_DAMPING = 2.0
@@ -25,50 +37,66 @@ _FLOW_DAMPING = 2.0
 
 
 @inlined
-def _local_means(plane: Floats, width: int, means: Floats) -> None:
-    """Blur with a Gaussian, mirroring the picture at its borders."""
-    height, reach = len(plane), len(_BLUR) // 2
-    line = np.zeros(plane.shape[1] + 2 * reach, np.float32)
-    rows, columns = np.empty(height + 2 * reach, np.intp), np.empty(width + 2 * reach, np.intp)
-    for places, length in (rows, height), (columns, width):
-        for place in range(len(places)):
-            places[place] = abs((place - reach + length - 1) % (2 * length - 2) - length + 1)
-    for y in range(height):
-        for x in range(0, width, LANES):
-            mean = splat(0, plane)
-            for tap in range(len(_BLUR)):
-                mean += _BLUR[tap] * load(plane, (rows[y + tap], x))
-            store(line, (reach + x,), mean)
-        for offset in range(reach):
-            for place in offset, reach + width + offset:
-                line[place] = line[reach + columns[place]]
-        for x in range(0, width, LANES):
-            mean = splat(0, plane)
-            for tap in range(len(_BLUR)):
-                mean += _BLUR[tap] * load(line, (x + tap,))
-            store(means, (y, x), mean)
+def _blurred(values: Floats, start: int, step: int) -> Lanes:
+    """Apply the Gaussian to sixteen runs of a flat array. Two sums do not wait on each other."""
+    middle = start + _REACH * step
+    even, odd = _BLUR[0] * load(values, (middle,)), splat(0, values)
+    for tap in range(1, _REACH, 2):
+        near, far = tap * step, (tap + 1) * step
+        odd += _BLUR[tap] * (load(values, (middle - near,)) + load(values, (middle + near,)))
+        even += _BLUR[tap + 1] * (load(values, (middle - far,)) + load(values, (middle + far,)))
+    return even + odd
+
+
+@inlined
+def _blur_columns(plane: Floats, length: int, out: Floats) -> None:
+    """Blur the `length` rows that follow the first `_REACH`, which are mirrored, and transpose them.
+
+    Taps along a row would straddle cache lines, and cost several times as much.
+    """
+    flat, stride = plane.reshape(-1), plane.shape[1]
+    for offset in range(_REACH):
+        for y in -1 - offset, length + offset:
+            mirrored = abs((y + length - 1) % (2 * length - 2) - length + 1)
+            for x in range(0, stride, LANES):
+                store(plane, (_REACH + y, x), load(plane, (_REACH + mirrored, x)))
+    square = aligned((LANES, LANES), np.float32)
+    square[:] = 0
+    for top in range(0, length, LANES):
+        for x in range(0, stride, LANES):
+            for y in range(min(LANES, length - top)):
+                store(square, (y, 0), _blurred(flat, (top + y) * stride + x, stride))
+            transpose(square, (0, 0), out, (_REACH + x, top))
 
 
 @kernel
-def even_contrast(grey: Pixels, out: Floats) -> None:
-    """Give a frame the same contrast everywhere, so that motion looks alike in sun, dusk and rain."""
-    height, width = grey.shape
-    planes = np.zeros((2, height, out.shape[1]), np.float32)
-    values, means = planes[0], planes[1]
-    for y in range(height):
-        for x in range(width):
-            values[y, x] = grey[y, x]
-    for is_second_pass in range(2):
-        _local_means(values, width, means)
+def even_contrast(greys: Pixels) -> Floats:
+    """Give frames the same contrast everywhere, so that motion looks alike in sun, dusk and rain."""
+    count, height, width = greys.shape
+    tall, wide = whole_lanes(height), whole_lanes(width)
+    out = aligned((count, height, wide), np.float32)
+    values = aligned((tall + 2 * _REACH, wide), np.float32)
+    turned = aligned((wide + 2 * _REACH, tall), np.float32)
+    means = aligned((tall + _REACH, wide), np.float32)
+    values[:] = 0
+    for frame in range(count):
         for y in range(height):
-            for x in range(0, width, LANES):
-                if is_second_pass:
-                    contrast = sqrt(load(means, (y, x))) + _FAINT
-                    store(out, (y, x), load(out, (y, x)) * _CONTRAST / contrast)
-                else:
-                    detail = load(values, (y, x)) - load(means, (y, x))
-                    store(out, (y, x), detail)
-                    store(values, (y, x), detail * detail)
+            line, grey = values[_REACH + y], greys[frame, y]
+            for x in range(width):
+                line[x] = grey[x]
+        for is_second_pass in range(2):
+            _blur_columns(values, height, turned)
+            _blur_columns(turned, width, means)
+            for y in range(height):
+                for x in range(0, width, LANES):
+                    at, mean = (frame, y, x), load(means, (_REACH + y, x))
+                    if is_second_pass:
+                        store(out, at, load(out, at) * _CONTRAST / (sqrt(mean) + _FAINT))
+                    else:
+                        detail = load(values, (_REACH + y, x)) - mean
+                        store(out, at, detail)
+                        store(values, (_REACH + y, x), detail * detail)
+    return out
 
 
 @inlined
@@ -84,18 +112,29 @@ def _strength(value: Lanes, noise: float) -> Lanes:
 
 @inlined
 def mirror_borders(planes: Floats, width: int) -> None:
-    height = planes.shape[1] - 2 * BORDER
+    _mirror_sides(planes, width)
+    _mirror_ends(planes)
+
+
+@inlined
+def _mirror_sides(planes: Floats, width: int) -> None:
+    last = BORDER + width - 1
     for plane in range(len(planes)):
-        for y in range(BORDER, BORDER + height):
+        for y in range(BORDER, planes.shape[1] - BORDER):
             for step in range(1, BORDER + 1):
                 planes[plane, y, BORDER - step] = planes[plane, y, BORDER + step]
-                last = BORDER + width - 1
-                planes[plane, y, last + step] = planes[plane, y, last - step]
+                planes[plane, y, np.uintp(last + step)] = planes[plane, y, np.uintp(last - step)]
+
+
+@inlined
+def _mirror_ends(planes: Floats) -> None:
+    last = planes.shape[1] - BORDER - 1
+    for plane in range(len(planes)):
         for step in range(1, BORDER + 1):
-            for x in range(planes.shape[2]):
-                planes[plane, BORDER - step, x] = planes[plane, BORDER + step, x]
-                last = BORDER + height - 1
-                planes[plane, last + step, x] = planes[plane, last - step, x]
+            for edge, outwards in (BORDER, -step), (last, step):
+                outer, inner = planes[plane, edge + outwards], planes[plane, edge - outwards]
+                for x in range(len(outer)):
+                    outer[x] = inner[x]
 
 
 @inlined
@@ -116,19 +155,36 @@ def smoothed(planes: Floats, plane: int, y: int, x: int, dy: int, dx: int) -> La
     return 0.375 * load(planes, (plane, y, x)) + 0.25 * near + 0.0625 * far
 
 
-@kernel
-def appearance(frame: Pixels, out: Floats) -> None:
-    """Write the colour, the gradient, its strength in four directions, and both curvatures."""
+@inlined
+def bordered(count: int, height: int, width: int) -> Floats:
+    """Make planes of zeros with a border, in which each row proper starts on a cache line."""
+    shape = count, height + 2 * BORDER, whole_lanes(width) + LANES
+    room = aligned((count * shape[1] * shape[2] + LANES,), np.float32)
+    room[:] = 0
+    return room[LANES - BORDER : -BORDER].reshape(shape)
+
+
+@inlined
+def colour_planes(frame: Pixels, planes: Floats) -> None:
+    """Copy a frame into the three bordered planes that `appearance` reads."""
     _, height, width = frame.shape
-    planes = np.zeros((3, height + 2 * BORDER, out.shape[2] + 2 * BORDER), np.float32)
     for plane in range(3):
         for y in range(height):
+            line, pixels = planes[plane, y + BORDER, BORDER:], frame[plane, y]
             for x in range(width):
-                planes[plane, y + BORDER, x + BORDER] = frame[plane, y, x]
+                line[x] = pixels[x]
     mirror_borders(planes, width)
-    for row in range(height):
-        for column in range(0, width, LANES):
-            y, x = row + BORDER, column + BORDER
+
+
+@inlined
+def appearance(planes: Floats, top: int, out: Floats) -> None:
+    """Write the colour, the gradient, its strength in four directions, and both curvatures.
+
+    `out` takes as many rows as it has, from row `top` on.
+    """
+    for row in range(out.shape[1]):
+        for column in range(0, out.shape[2], LANES):
+            y, x = top + row + BORDER, column + BORDER
             grey = load(planes, (0, y, x))
             across, down = gradient(planes, 0, y, x)
             bend_across = load(planes, (0, y, x - 1)) + load(planes, (0, y, x + 1)) - 2 * grey
@@ -153,11 +209,13 @@ def appearance(frame: Pixels, out: Floats) -> None:
 
 
 @inlined
-def lucas_kanade(grey: Floats, width: int, flow: Floats) -> None:
-    """Compute Lucas–Kanade flow from two planes: the mean of two frames, and their difference."""
+def lucas_kanade(grey: Floats, width: int, work: Floats, flow: Floats) -> None:
+    """Compute Lucas–Kanade flow from two planes: the mean of two frames, and their difference.
+
+    `work` is ten `bordered` planes to work in.
+    """
     bottom, right = grey.shape[1] - BORDER, BORDER + width
-    products = np.zeros((5, grey.shape[1], grey.shape[2]), np.float32)
-    rows = np.zeros((5, 1, grey.shape[2] + LANES), np.float32)
+    products, sums = work[:5], work[5:]
     for y in range(BORDER, bottom):
         for x in range(BORDER, right, LANES):
             across, down = gradient(grey, 0, y, x)
@@ -165,40 +223,48 @@ def lucas_kanade(grey: Floats, width: int, flow: Floats) -> None:
             terms = across * across, down * down, across * down, across * change, down * change
             for term in range(5):
                 store(products, (term, y, x), terms[term])
-    mirror_borders(products, width)
+    _mirror_ends(products)
     for y in range(BORDER, bottom):
         for term in range(5):
-            for x in range(0, right + BORDER, LANES):
-                start = min(x, grey.shape[2] - LANES)
-                store(rows, (term, 0, start), smoothed(products, term, y, start, 1, 0))
+            for x in range(BORDER, right, LANES):
+                store(sums, (term, y, x), smoothed(products, term, y, x, 1, 0))
+    _mirror_sides(sums, width)
+    for y in range(BORDER, bottom):
         for x in range(BORDER, right, LANES):
-            xx = smoothed(rows, 0, 0, x, 0, 1) + _FLOW_DAMPING
-            yy = smoothed(rows, 1, 0, x, 0, 1) + _FLOW_DAMPING
-            xy = smoothed(rows, 2, 0, x, 0, 1)
-            xt, yt = smoothed(rows, 3, 0, x, 0, 1), smoothed(rows, 4, 0, x, 0, 1)
+            xx = smoothed(sums, 0, y, x, 0, 1) + _FLOW_DAMPING
+            yy = smoothed(sums, 1, y, x, 0, 1) + _FLOW_DAMPING
+            xy = smoothed(sums, 2, y, x, 0, 1)
+            xt, yt = smoothed(sums, 3, y, x, 0, 1), smoothed(sums, 4, y, x, 0, 1)
             reciprocal = 1 / (xx * yy - xy * xy)
             store(flow, (0, y, x), (xy * yt - yy * xt) * reciprocal)
             store(flow, (1, y, x), (xy * xt - xx * yt) * reciprocal)
     mirror_borders(flow, width)
 
 
-@kernel
-def motion(earlier: Floats, later: Floats, width: int, seconds: float, out: Floats) -> None:
-    """Write the change, the flow, its derivatives (motion boundaries) and the edge strength."""
-    height = len(later)
-    planes = np.zeros((4, height + 2 * BORDER, out.shape[2] + 2 * BORDER), np.float32)
+@inlined
+def flow_planes(
+    earlier: Floats, later: Floats, width: int, seconds: float, work: Floats, planes: Floats
+) -> None:
+    """Fill the four bordered planes that `motion` reads: two frames' mean, change and flow."""
+    for y in range(len(later)):
+        for x in range(0, width, LANES):
+            before, after = load(earlier, (y, x)), load(later, (y, x))
+            store(planes, (0, y + BORDER, x + BORDER), (before + after) * 0.5)
+            store(planes, (1, y + BORDER, x + BORDER), (after - before) * (0.1 / seconds))
+    mirror_borders(planes[:1], width)
+    lucas_kanade(planes[:2], width, work, planes[2:])
+
+
+@inlined
+def motion(planes: Floats, top: int, out: Floats) -> None:
+    """Write the change, the flow, its derivatives (motion boundaries) and the edge strength.
+
+    `out` takes as many rows as it has, from row `top` on.
+    """
     grey, flow = planes[:2], planes[2:]
-    per_tenth_second = np.float32(0.1 / seconds)
-    for y in range(height):
-        for x in range(width):
-            before, after = earlier[y, x], later[y, x]
-            grey[0, y + BORDER, x + BORDER] = (before + after) * np.float32(0.5)
-            grey[1, y + BORDER, x + BORDER] = (after - before) * per_tenth_second
-    mirror_borders(grey, width)
-    lucas_kanade(grey, width, flow)
-    for row in range(height):
-        for column in range(0, width, LANES):
-            y, x = row + BORDER, column + BORDER
+    for row in range(out.shape[1]):
+        for column in range(0, out.shape[2], LANES):
+            y, x = top + row + BORDER, column + BORDER
             across, down = gradient(grey, 0, y, x)
             u = _compressed(load(flow, (0, y, x)), _FLOW_NOISE)
             v = _compressed(load(flow, (1, y, x)), _FLOW_NOISE)

@@ -6,7 +6,18 @@ import numpy as np
 
 from streamer.arrays import Floats, Integers
 from streamer.compiled import inlined, kernel
-from streamer.compiled.simd import LANES, Lanes, absolute, load, splat, sqrt, store, total, where
+from streamer.compiled.simd import (
+    LANES,
+    Lanes,
+    absolute,
+    aligned,
+    load,
+    splat,
+    sqrt,
+    store,
+    total,
+    where,
+)
 from streamer.descriptors.cell_flow import products_at, solved_flow
 
 SIDE = 6
@@ -25,49 +36,49 @@ class Means(NamedTuple):
     is √(xx + yy).
     """
 
-    speed: Floats
-    abs_u: Floats
-    abs_v: Floats
-    u_change: Floats
-    v_change: Floats
-    speed_change: Floats
-    change_at_lag_3: Floats
-    u_across: Floats
-    u_down: Floats
-    v_across: Floats
-    v_down: Floats
-    divergence: Floats
-    curl: Floats
-    speed_by_edge: Floats
-    uu: Floats
-    vv: Floats
-    uu_at_lag_1: Floats
-    vv_at_lag_1: Floats
-    uu_at_lag_2: Floats
-    vv_at_lag_2: Floats
-    uu_at_lag_4: Floats
-    vv_at_lag_4: Floats
-    speeds_at_lag_1: Floats
-    speeds_at_lag_4: Floats
-    moving: Floats
-    grey_change: Floats
-    unexplained: Floats
+    speed: float
+    abs_u: float
+    abs_v: float
+    u_change: float
+    v_change: float
+    speed_change: float
+    change_at_lag_3: float
+    u_across: float
+    u_down: float
+    v_across: float
+    v_down: float
+    divergence: float
+    curl: float
+    speed_by_edge: float
+    uu: float
+    vv: float
+    uu_at_lag_1: float
+    vv_at_lag_1: float
+    uu_at_lag_2: float
+    vv_at_lag_2: float
+    uu_at_lag_4: float
+    vv_at_lag_4: float
+    speeds_at_lag_1: float
+    speeds_at_lag_4: float
+    moving: float
+    grey_change: float
+    unexplained: float
     """The root of the part of tt that the flow does not explain."""
-    speed_by_upright_edges: Floats
-    speed_by_grey: Floats
-    edge: Floats
-    xx: Floats
-    yy: Floats
-    xy: Floats
-    grey: Floats
-    squared_grey: Floats
-    net_speed: Floats
+    speed_by_upright_edges: float
+    speed_by_grey: float
+    edge: float
+    xx: float
+    yy: float
+    xy: float
+    grey: float
+    squared_grey: float
+    net_speed: float
     """The length of each cell's mean flow."""
-    squared_mean_speed: Floats
+    squared_mean_speed: float
 
 
-_MEANS = len(Means._fields)
-_STEPWISE = _MEANS - 2
+MEANS = len(Means._fields)
+_STEPWISE = MEANS - 2
 
 
 @kernel
@@ -137,8 +148,9 @@ def _terms(cells: Floats, flows: Floats, step: int, row: int, column: int) -> tu
 def cell_means(cells: Floats, flows: Floats) -> Floats:
     """Give each cell's `Means`, in shape (means, rows, stride)."""
     steps, _, rows, stride = cells.shape
-    out = np.zeros((_MEANS, rows, stride), np.float32)
-    sums = np.empty((_STEPWISE, LANES), np.float32)
+    out = aligned((MEANS, rows, stride), np.float32)
+    sums = aligned((_STEPWISE, LANES), np.float32)
+    out[:, :, stride - LANES :] = 0
     for y in range(rows):
         for x in range(0, stride - LANES, LANES):
             sums[:] = 0
@@ -183,7 +195,7 @@ def fastest_regions(
         for j in range(across):
             speeds[i, j] = _square_mean(means[0], _STEP * i, _STEP * j, inside)
     speeds = _without_fringes(speeds)
-    corners, sums = np.empty((most, 2), np.intp), np.empty((most, _MEANS), np.float32)
+    corners, sums = np.empty((most, 2), np.intp), np.empty((most, MEANS))
     courses = np.empty((most, 3, len(flows)), np.float32)
     count = 0
     while count < most:
@@ -193,7 +205,7 @@ def fastest_regions(
         speeds[max(i - 1, 0) : i + 2, max(j - 1, 0) : j + 2] = -1
         y, x = _STEP * i, _STEP * j
         corners[count, 0], corners[count, 1] = y, x
-        for term in range(_MEANS):
+        for term in range(MEANS):
             sums[count, term] = _square_mean(means[term], y, x, inside)
         for step in range(len(flows)):
             for plane in range(3):

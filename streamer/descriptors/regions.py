@@ -1,18 +1,21 @@
 """Describing the parts of a picture that move, by numbers that do not depend on where they are."""
 
+import math
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from streamer.arrays import Floats, Mask, Pixels
+from streamer.arrays import Floats, Mask, Pixels, plain
+from streamer.compiled import inlined, kernel
 from streamer.descriptors.cell_flow import CELL, cell_products, halved
-from streamer.descriptors.region_sums import SIDE, Means, cell_flows, cell_means, fastest_regions
+from streamer.descriptors.region_features import FEATURES, region_rows
+from streamer.descriptors.region_sums import cell_flows, cell_means, fastest_regions
 from streamer.descriptors.versions import Versioned
 
 _Side = Annotated[int, msgspec.Meta(ge=128, le=2048)]
 
-MOTION, BOX = slice(49), slice(-4, None)
+MOTION, BOX = slice(FEATURES), slice(-4, None)
 """The parts of a region's row. `with_looks` puts further features between them."""
 
 _SIZES = 3
@@ -21,8 +24,6 @@ _DAMPING = 1.0
 _NOISE = 1.5
 _LEAST_SPEED = 0.01
 _CANDIDATES = 8
-_TINY = 0.003
-"""A speed that is added to both sides of each ratio, so that still regions have steady ratios."""
 
 
 class MovingRegions(Versioned, frozen=True, kw_only=True):
@@ -40,86 +41,96 @@ class MovingRegions(Versioned, frozen=True, kw_only=True):
 
     def regions(self, frames: Pixels, times: Floats) -> Floats:
         """Describe grey frames of shape (n, height, width), of which there are at least three."""
-        pyramid = [np.require(frames, requirements=["C", "W"])]
+        pyramid = [plain(frames)]
         for _ in range(_SIZES):
             pyramid.append(halved(pyramid[-1]))
-        coarsest = pyramid[-1].reshape(len(frames), -1).astype(np.float32)
-        levels, gain = coarsest.mean(axis=1), _CONTRAST / (coarsest[-1].std() + _FAINT)
-        tenths = (10 * np.maximum(np.diff(times), 0.25 / self.rate)).astype(np.float32)
+        levels, spread = _levels_and_spread(pyramid[-1])
+        gain = _CONTRAST / (spread + _FAINT)
+        tenths = (10 * np.maximum(times[1:] - times[:-1], 0.25 / self.rate)).astype(np.float32)
         camera = np.zeros((len(tenths), 2))
         cell_products(pyramid[-1], levels, gain, camera)
         found = []
         for size in reversed(range(_SIZES)):
             camera *= 2
             cells = cell_products(pyramid[size], levels, gain, camera)
-            found.append(self._of_size(cells, tenths, size, pyramid[size].shape[1:]))
-        means, courses, rest = map(np.concatenate, zip(*found, strict=True))
-        return np.column_stack([*_features(Means(*means.T), courses), rest]).astype(np.float32)
+            found.append(self._of_size(cells, tenths, size, *pyramid[size].shape[1:]))
+        return np.concatenate(found)
 
-    def _of_size(
-        self, cells: Floats, tenths: Floats, size: int, shape: tuple[int, ...]
-    ) -> tuple[Floats, Floats, Floats]:
-        height, width = shape
+    def _of_size(self, cells: Floats, tenths: Floats, size: int, height: int, width: int) -> Floats:
         # Most cells are still, so the change in a typical one is the camera's noise.
-        changes = np.sort(cells[:, 5, 1::4, 1 : width // CELL : 4], axis=None)
-        noise = _NOISE * max(float(changes[len(changes) // 2]), 0) + 0.01
-        flows = cell_flows(cells, tenths, _DAMPING, noise)
+        changes = cells[:, 5, 1::4, 1 : width // CELL : 4].flatten()
+        changes.partition(middle := len(changes) // 2)
+        flows = cell_flows(cells, tenths, _DAMPING, _NOISE * max(changes.item(middle), 0) + 0.01)
         corners, means, courses = fastest_regions(
             cell_means(cells, flows), flows, width // CELL, self.most >> size, _LEAST_SPEED
         )
-        rest = np.empty((len(corners), 5))
-        rest[:] = size, 0, 0, CELL * SIDE / width, CELL * SIDE / height
-        rest[:, 1:3] = corners[:, ::-1] * (CELL / width, CELL / height)
-        return means, courses, rest
+        return region_rows(corners, means, courses, size, CELL / width, CELL / height)
 
 
-def _features(m: Means, courses: Floats) -> list[Floats]:
-    """Most features are ratios to the speed, which know neither the distance nor the light."""
-    speed = m.speed + _TINY
-    net_u, net_v, _ = courses.mean(axis=2).T
-    as_speeds = np.column_stack([
-        m.abs_u, m.abs_v, m.u_change, m.v_change, m.speed_change, m.change_at_lag_3,
-        m.u_across, m.u_down, m.v_across, m.v_down, m.divergence, m.curl, m.speed_by_edge / 10,
-        m.net_speed, np.sqrt(m.uu + m.vv), np.sqrt(m.squared_mean_speed),
-        np.abs(np.diff(courses)).mean(axis=2), courses.std(axis=2), courses[:, 2].max(axis=1),
-    ])  # fmt: skip
-    as_shares = np.column_stack([
-        np.hypot(courses[:, 0], courses[:, 1]).mean(axis=1), np.hypot(net_u, net_v),
-        np.abs(net_u), np.abs(net_v), net_v, m.speed_by_upright_edges,
-    ])  # fmt: skip
-    uu, vv = m.uu + _TINY**2, m.vv + _TINY**2
-    persistence = [
-        m.uu_at_lag_1 / uu, m.uu_at_lag_2 / uu, m.uu_at_lag_4 / uu,
-        m.vv_at_lag_1 / vv, m.vv_at_lag_2 / vv, m.vv_at_lag_4 / vv,
-        m.speeds_at_lag_1 / (uu + vv), m.speeds_at_lag_4 / (uu + vv),
-    ]  # fmt: skip
-    change, edge, energy = m.grey_change + 0.1, m.edge + 0.5, m.xx + m.yy + 0.3
-    contrast = np.sqrt(np.maximum(m.squared_grey - m.grey**2, 0)) + 2
-    look = [
-        change, change / edge, (m.unexplained + 0.1) / change, edge, contrast / edge,
-        (m.xx + 0.3) / (m.yy + 0.3), energy / edge**2,
-    ]  # fmt: skip
-    return [
-        np.log(speed),
-        np.log((as_speeds + _TINY / 2) / speed[:, None]),
-        as_shares / speed[:, None],
-        *persistence,
-        np.log(look).T,
-        m.moving,
-        m.xy / energy,
-        (m.speed_by_grey - m.speed * m.grey) / (speed * contrast),
-    ]
+@kernel
+def _levels_and_spread(frames: Pixels) -> tuple[Floats, float]:
+    """Give each frame's mean grey level, and the last one's standard deviation."""
+    levels, pixels = np.empty(len(frames), np.float32), frames.reshape(len(frames), -1)
+    variance = 0.0
+    for n in range(len(frames)):
+        summed = squared = 0
+        for pixel in pixels[n]:
+            summed, squared = summed + pixel, squared + pixel * pixel
+        levels[n] = mean = summed / pixels.shape[1]
+        variance = squared / pixels.shape[1] - mean * mean
+    return levels, math.sqrt(max(variance, 0))
 
 
+@kernel
 def with_looks(regions: Floats, cubes: Floats) -> Floats:
     """Add to each region the point of the cube that lies nearest to its centre.
 
     `cubes` has shape (rows, columns, length). Each cube covers two cells both ways.
     """
-    counts = np.array(cubes.shape[1::-1])
-    centres = regions[:, BOX] @ np.array([[1, 0], [0, 1], [0.5, 0], [0, 0.5]])
-    columns, rows = np.rint(centres * (counts + 1) - 1).astype(np.intp).clip(0, counts - 1).T
-    return np.hstack([regions[:, MOTION], cubes[rows, columns], regions[:, BOX]])
+    rows, columns, length = cubes.shape
+    out = np.empty((len(regions), FEATURES + length + 4), regions.dtype)
+    for n in range(len(regions)):
+        x, y = _centre(regions[n])
+        row = min(max(round(y * (rows + 1) - 1), 0), rows - 1)
+        column = min(max(round(x * (columns + 1) - 1), 0), columns - 1)
+        for k in range(FEATURES):
+            out[n, k] = regions[n, k]
+        for k in range(length):
+            out[n, FEATURES + k] = cubes[row, column, k]
+        for k in range(1, 5):
+            out[n, -k] = regions[n, -k]
+    return out
+
+
+@inlined
+def _centre(region: Floats) -> tuple[float, float]:
+    return float(region[-4]) + float(region[-2]) / 2, float(region[-3]) + float(region[-1]) / 2
+
+
+def lasting_motion(hops: list[Floats]) -> Floats:
+    """Give the motion of a window's regions, each averaged with the nearest in a neighbouring hop.
+
+    An event goes on in one place, while a chance likeness to it seldom comes twice running.
+    """
+    neighbours = hops[1:] + hops[-2:-1] or hops
+    return np.concatenate(list(map(_averaged_with_nearest, hops, neighbours)))
+
+
+@kernel
+def _averaged_with_nearest(regions: Floats, others: Floats) -> Floats:
+    """Every hop has a region of each size, and only those of one size are compared."""
+    out = np.empty((len(regions), FEATURES), regions.dtype)
+    for n in range(len(regions)):
+        (x, y), least, nearest = _centre(regions[n]), math.inf, 0
+        for m in range(len(others)):
+            if others[m, FEATURES - 1] == regions[n, FEATURES - 1]:
+                other_x, other_y = _centre(others[m])
+                gap = ((x - other_x) / regions[n, -2]) ** 2 + ((y - other_y) / regions[n, -1]) ** 2
+                if gap < least - 1e-4:  # of equally near ones, the first is the fastest
+                    least, nearest = gap, m
+        for k in range(FEATURES):
+            out[n, k] = (regions[n, k] + others[nearest, k]) / 2
+    return out
 
 
 def box_around(regions: Floats, shares: Floats) -> tuple[tuple[float, float, float, float], Mask]:

@@ -8,6 +8,7 @@ from streamer.compiled.simd import (
     LANES,
     Lanes,
     absolute,
+    aligned,
     any_lane,
     as_lanes,
     log,
@@ -158,8 +159,8 @@ def take_logarithm(a: Lanes, work: Lanes, epsilon: float) -> None:
 def logarithms(matrices: Floats, epsilon: float) -> Floats:
     n, d, _ = matrices.shape
     out = np.empty((n, d, d), matrices.dtype)
-    block = np.empty((d, d, LANES), matrices.dtype)
-    a, work = as_lanes(block), as_lanes(np.empty((d + 2, d, LANES), matrices.dtype))
+    block = aligned((d, d, LANES), matrices.dtype)
+    a, work = as_lanes(block), as_lanes(aligned((d + 2, d, LANES), matrices.dtype))
     for first in range(0, n, LANES):
         interleave(matrices, first, block)
         take_logarithm(a, work, epsilon)

@@ -7,7 +7,7 @@ region decides it, wherever that region is and whatever else moves.
 
 import math
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,15 +19,18 @@ from streamer.geometry import Points
 from streamer.geometry.flat import Euclid
 from streamer.learn.folds import fitting_fold_count, grouped_folds
 from streamer.learn.ridge import Examples
+from streamer.learn.soft_maximum import Sets
 
 _PROTOTYPES, _COMPONENTS, _SAMPLE = 192, 96, 4000
 _SHARPNESS = 0.4
 """A likeness is exp(−this × the mean squared difference of the standardised features)."""
 _WHITENING = 1.0
 """The share of the mean variance that is added to each before the likenesses are whitened."""
-_PENALTY, _ROUNDS = 0.02, 20
+_PENALTY, _ROUNDS = 0.005, 20
 _BY_SPEED = 0.5
 """Before it is scored, a region counts in proportion to this power of its speed."""
+_SURELY_MOVING = 0.1
+"""Much of what is slower than this, in pixels a tenth of a second, is noise."""
 _FOLDS = 4
 _ONE_SET = np.zeros(1, np.intp)
 
@@ -58,6 +61,8 @@ class RegionClassifier(msgspec.Struct, frozen=True, dict=True):
     bias: Floats
     trust: float = 1.0
     """What its logits are multiplied by before they are added to those of the whole picture."""
+    is_lasting: bool = False
+    """Whether it was fitted to `lasting_motion`, and not to the regions as they are."""
 
     @cached_property
     def _squared_lengths(self) -> Floats:
@@ -97,46 +102,27 @@ def pooled(scores: Floats, log_speeds: Floats, starts: Integers) -> tuple[Floats
     return logits, odds / totals.repeat(counts, axis=0)
 
 
-class _Sets(NamedTuple):
-    vectors: Floats
-    log_speeds: Floats
-    counts: Integers
-    examples: Examples
+def _solved(
+    sets: Sets, examples: Examples, chosen: Mask, scored: list[int]
+) -> tuple[float, Floats, Floats]:
+    """Minimise the penalised log loss of the `chosen` sets, and give it with the weights and the bias.
 
-    def part(self, chosen: Integers) -> Self:
-        rows = np.isin(np.arange(len(self.counts)), chosen).repeat(self.counts)
-        return type(self)(
-            self.vectors[rows], self.log_speeds[rows], self.counts[chosen], self.examples[chosen]
-        )
+    Only the `scored` classes have weights. Any other has the same logit for every set.
+    """
+    n_classes, length = examples.labels.max() + 1, sets.vectors.shape[1]
+    importance, rows = np.zeros(len(chosen)), np.array(scored)
+    importance[chosen] = examples[np.flatnonzero(chosen)].independent_weights
 
-    def solve(self, n_classes: int, scored: list[int]) -> tuple[float, Floats, Floats]:
-        """Minimise the penalised log loss, and give it with the weights and the bias.
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        loss, slopes = sets.loss(flat, rows, examples.labels, importance)
+        slopes[n_classes:] += _PENALTY * (weights := flat[n_classes:])
+        return loss + _PENALTY / 2 * float(weights @ weights), slopes
 
-        Only the `scored` classes have weights. Any other has the same logit for every set.
-        """
-        starts, shape = np.cumsum(self.counts) - self.counts, (self.vectors.shape[1], len(scored))
-        targets = np.eye(n_classes)[self.examples.labels]
-        importance = self.examples.independent_weights[:, None]
-
-        def objective(flat: Floats) -> tuple[float, Floats]:
-            weights, logits = flat[n_classes:], np.tile(flat[:n_classes], (len(starts), 1))
-            scores = self.vectors @ weights.reshape(shape).astype(np.float32)
-            found, shares = pooled(scores, self.log_speeds, starts)
-            logits[:, scored] += found
-            logs = scipy.special.log_softmax(logits, axis=1)
-            excess = (np.exp(logs) - targets) * importance
-            shares *= excess[:, scored].astype(np.float32).repeat(self.counts, axis=0)
-            slopes = (self.vectors.T @ shares).ravel() + _PENALTY * weights
-            loss = _PENALTY / 2 * weights @ weights - np.vdot(targets * importance, logs)
-            return loss, np.concatenate([excess.sum(axis=0), slopes])
-
-        start, options = np.zeros(n_classes + shape[0] * shape[1]), {"maxiter": _ROUNDS}
-        best = scipy.optimize.minimize(
-            objective, start, jac=True, method="L-BFGS-B", options=options
-        )
-        weights = np.zeros((shape[0], n_classes), np.float32)
-        weights[:, scored] = best.x[n_classes:].reshape(shape)
-        return best.fun, weights, best.x[:n_classes].astype(np.float32)
+    start, options = np.zeros(n_classes + len(scored) * length), {"maxiter": _ROUNDS}
+    best = scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    weights = np.zeros((n_classes, length), np.float32)
+    weights[scored] = best.x[n_classes:].reshape(-1, length)
+    return best.fun, weights, best.x[:n_classes].astype(np.float32)
 
 
 def fit_region_classifier(
@@ -156,23 +142,31 @@ def fit_region_classifier(
     blank = RegionClassifier(centre, scale, prototypes, np.zeros(0), np.zeros(0))
     mean, axes = _whitening(blank.likenesses(sample))
     batches = np.array_split(features, len(features) // _SAMPLE + 1)
-    vectors = np.concatenate([(blank.likenesses(each) - mean) @ axes for each in batches])
-    sets = _Sets(vectors, features[:, 0].copy(), counts, examples)
+    vectors = ((blank.likenesses(each) - mean) @ axes for each in batches)
+    sets = Sets.of(vectors, _BY_SPEED * features[:, 0], counts, axes.shape[1])
 
     # Of two classes, one is usually the absence of the other, and has no telling region.
-    choices = [[0], [1]] if n_classes == 2 else [list(range(n_classes))]
-    solutions = [(*sets.solve(n_classes, scored), scored) for scored in choices]
-    _, weights, bias, scored = min(solutions, key=lambda solution: solution[0])
+    choices, every = [[0], [1]] if n_classes == 2 else [list(range(n_classes))], counts > 0
+    solutions = [(*_solved(sets, examples, every, scored), scored) for scored in choices]
+
+    def doubt(solution: tuple[float, Floats, Floats, list[int]]) -> float:
+        """An event's absence can be told too, by the noise that it hides, but only in its place."""
+        loss, weights, _, (label, *_) = solution
+        _, shares = pooled(sets.scores(weights[[label]]), features[:, 0], counts.cumsum() - counts)
+        own = shares[:, 0] * (examples.labels == label).repeat(counts)
+        return loss * max(_SURELY_MOVING / math.exp(own @ features[:, 0] / own.sum()), 1)
+
+    _, weights, bias, scored = min(solutions, key=doubt)
 
     held_out = np.full((len(features), n_classes), np.nan, np.float32)
     n_folds = fitting_fold_count(examples.labels, examples.groups, _FOLDS)
     folds = grouped_folds(examples.labels, examples.groups, n_folds)
     for fold in range(folds.max() + 1):
-        others, rows = np.flatnonzero(folds != fold), (folds == fold).repeat(counts)
+        others, rows = folds != fold, (folds == fold).repeat(counts)
         if len(np.unique(examples.labels[others])) == n_classes:
-            _, fold_weights, fold_bias = sets.part(others).solve(n_classes, scored)
-            held_out[rows] = vectors[rows] @ fold_weights + fold_bias
-    weights = axes @ weights
+            _, fold_weights, fold_bias = _solved(sets, examples, others, scored)
+            held_out[rows] = sets.scores(fold_weights)[rows] + fold_bias
+    weights = axes @ weights.T
     return RegionClassifier(centre, scale, prototypes, weights, bias - mean @ weights), held_out
 
 

@@ -33,8 +33,8 @@ class Demand:
     """Tells until what media time a camera's frames can wait, which is when the next hop ends."""
 
     def __init__(self, needs: Needs) -> None:
-        self.stopping = threading.Event()
-        """Once this is set, nothing can wait."""
+        self.needs, self.stopping = needs, threading.Event()
+        """Once `stopping` is set, nothing can wait."""
         self.due = -math.inf
         self._ends = dict.fromkeys(needs, -math.inf)
 

@@ -14,11 +14,11 @@ from streamer.processes import Vitals
 from streamer.video.addresses import Address
 from streamer.video.bursts import Bursts, Demand
 from streamer.video.connections import GRACE, SILENCE, Connection, explain
-from streamer.video.decoding import Packet, decode
+from streamer.video.decoding import Packet, decode, spare_deblocking
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
 from streamer.video.freezes import FROZEN
-from streamer.video.hops import Break, Notice
+from streamer.video.hops import Break, Needs, Notice
 from streamer.video.live_timeline import LiveTimeline
 from streamer.video.pace import LATE, Pace
 from streamer.video.recent import Coding, Recent
@@ -42,16 +42,17 @@ def live_frames(
     A camera's time begins with its first frame, or else when the clock is next `stagger` past a whole
     second, so that the hops of many cameras end in turn. With a `demand`, frames may come in bursts.
     """
+    demand = demand or Demand({})
     if address.path:
-        return _played(address.path, vitals)
-    return _Camera(address, vitals, stagger, recent, demand or Demand({})).frames()
+        return _played(address.path, vitals, demand.needs)
+    return _Camera(address, vitals, stagger, recent, demand).frames()
 
 
-def _played(path: Path, vitals: Vitals) -> Iterator[Frame | Break | Notice]:
+def _played(path: Path, vitals: Vitals, needs: Needs) -> Iterator[Frame | Break | Notice]:
     try:
         with VideoFile(path) as video:
             yield Notice("online")
-            for item in video.frames(vitals.reached):
+            for item in video.frames(vitals.reached, needs=needs, thinly=False):
                 if isinstance(item, Frame):
                     vitals.epoch = vitals.epoch or time.monotonic()
                     wait = max(vitals.epoch + item.time - time.monotonic(), 0)
@@ -77,6 +78,7 @@ class _Camera:
         self._address, self._vitals, self._stagger = address, vitals, stagger
         self._timeline, self._pace = LiveTimeline(self._clock), Pace()
         self._bursts, self._recent = Bursts(demand, self._timeline), recent
+        self._needs = demand.needs
         self._coding: Coding | None = None
         self._connection = Connection(address, vitals) if address.url else None
         self._unplaced: deque[Packet] = deque(maxlen=16)
@@ -149,6 +151,7 @@ class _Camera:
 
     def _streamed(self, connection: Connection) -> Iterator[Frame | Break | Notice]:
         for stream, arriving in connection.streams():
+            spare_deblocking(stream, self._needs)
             if connection.is_stamped:
                 arriving = self._bursts.gathered(arriving, stream.codec_context)
             packets = self._noted(stream, self._pace.timed(arriving, lambda: self._bursts.overdue))

@@ -10,13 +10,16 @@ from av.video.stream import VideoStream
 
 from streamer.errors import InputError
 from streamer.video.frames import Frame
-from streamer.video.hops import Break, Notice
+from streamer.video.hops import Break, Needs, Notice, View
 from streamer.video.timeline import Timeline
 
 Packet: TypeAlias = "av.Packet[VideoStream]"
 
 MOST_PIXELS = 16384 * 8192
 """The most pixels in one frame. It leaves room for 16K video and a 100-megapixel photograph."""
+
+_BLOCKS_VANISH = 9
+"""A view whose pixels each stand for this many of the picture's does not show the blocks."""
 
 _DAMAGE_HEALS_AFTER, _LONGEST_DAMAGE = 1.0, 30.0
 """Faults with less than the first of these seconds between them are reported as one.
@@ -38,6 +41,30 @@ def video_stream(container: InputContainer, name: str) -> VideoStream:
     codec.thread_count = 1  # threads cost CPU and delay; cores are filled with files and cameras
     codec.options = {"max_pixels": str(MOST_PIXELS)}
     return stream
+
+
+def spare_deblocking(stream: VideoStream, needs: Needs) -> None:
+    """Leave out the decoder's smoothing of block edges where every view shrinks the blocks away.
+
+    That is a fifth of the work of decoding. Call it before the first packet is decoded.
+    """
+    codec = stream.codec_context
+    views = [view for each in needs.values() for view in each]
+    if (
+        codec.name in {"h264", "hevc"}
+        and views
+        and all(
+            view.quick and _shrinkage(codec.width * codec.height, view) >= _BLOCKS_VANISH
+            for view in views
+        )
+    ):
+        codec.options |= {"skip_loop_filter": "all"}
+
+
+def _shrinkage(pixels: int, view: View) -> float:
+    """How many of a picture's pixels make one of the view's."""
+    _, _, width, height = view.crop or (0, 0, 1, 1)
+    return pixels * width * height / (view.width * view.height)
 
 
 def check_size(width: int, height: int, name: str) -> None:

@@ -11,7 +11,7 @@ import av
 from av.format import Flags
 
 from streamer.errors import InputError
-from streamer.video.decoding import Packet, damaged, decode, video_stream
+from streamer.video.decoding import Packet, damaged, decode, spare_deblocking, video_stream
 from streamer.video.folders import is_still
 from streamer.video.frames import Frame
 from streamer.video.hops import Break, Needs, Notice
@@ -128,13 +128,19 @@ class VideoFile:
             return False
 
     def frames(
-        self, start: float = 0, end: float = math.inf, needs: Needs | None = None
+        self,
+        start: float = 0,
+        end: float = math.inf,
+        needs: Needs | None = None,
+        thinly: bool = True,
     ) -> Iterator[Frame | Break | Notice]:
         """Yield the frames on show from `start` until `end`, with their times in the whole file.
 
-        Frames that sampling for `needs` would pass over may be left out.
+        They are decoded only as well as `needs` asks. Unless `thinly` is false, those that sampling
+        would pass over may be left out.
         """
-        for item in self._from(start, needs):
+        spare_deblocking(self._stream, needs or {})
+        for item in self._from(start, needs if thinly else None):
             if isinstance(item, Frame):
                 if item.time >= end:
                     return

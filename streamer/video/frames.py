@@ -4,24 +4,19 @@ import struct
 import threading
 from collections import defaultdict
 from fractions import Fraction
-from typing import Any
 
 import av
 import numpy as np
 from av.filter import Graph
 from av.sidedata.sidedata import Type as SideData
-from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
 from streamer.arrays import Pixels
+from streamer.video.halving import Halvings, pixels_of
 from streamer.video.hops import Crop, View
 
 # Grey is the Y of YUV. FFmpeg's own grey format has another range, and costs more to make.
 _FORMATS = {"grey": "yuv420p", "yuv": "yuv444p", "rgb": "rgb24", "picture": "bgr24"}
-
-
-def _pixels_of(plane: VideoPlane) -> Pixels:
-    return np.ndarray((plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1))  # type: ignore[arg-type]
 
 
 class Renderer:
@@ -39,13 +34,16 @@ class Renderer:
         self.lock = threading.Lock()
         """Pictures for people are drawn on another thread than those for the models."""
         self._scalers: defaultdict[View, VideoReformatter] = defaultdict(VideoReformatter)
+        self._converter = VideoReformatter()
 
     def _stored_crop(self, x: float, y: float, width: float, height: float) -> Crop:
         x, y = 1 - x - width if self._x_step < 0 else x, 1 - y - height if self._y_step < 0 else y
         return (y, x, height, width) if self._transposed else (x, y, width, height)
 
-    def _cropped(self, picture: av.VideoFrame, crop: Crop) -> av.VideoFrame:
+    def _cropped(self, picture: av.VideoFrame, crop: Crop | None) -> av.VideoFrame:
         """FFmpeg's crop filter copies no pixels, whatever the format."""
+        if crop is None:
+            return picture
         if (graph := self._croppers.get((crop, picture.format.name))) is None:
             graph = self._croppers[crop, picture.format.name] = Graph()
             graph.threads = 1
@@ -60,11 +58,25 @@ class Renderer:
         graph.vpush(picture)
         return graph.vpull()
 
-    def render(self, picture: av.VideoFrame, view: View) -> Pixels:
-        """Return planes of shape (planes, height, width), turned as a player would show them."""
-        if view.crop:
-            picture = self._cropped(picture, view.crop)
+    def render(
+        self, picture: av.VideoFrame, view: View, halvings: dict[Crop | None, Halvings]
+    ) -> Pixels:
+        """Return planes of shape (planes, height, width), turned as a player would show them.
+
+        `halvings` keeps, for each crop of this picture, the work that quick views share.
+        """
         size = (view.height, view.width) if self._transposed else (view.width, view.height)
+        if view.quick:
+            if view.crop not in halvings:
+                halvings[view.crop] = Halvings(self._cropped(picture, view.crop), self._converter)
+            planes = halvings[view.crop].shrunk(*size, is_grey=view.colour == "grey")
+        else:
+            planes = self._scaled(self._cropped(picture, view.crop), view, size)
+        planes = planes.mT if self._transposed else planes
+        planes = planes[:, :: self._y_step, :: self._x_step]
+        return planes.transpose(1, 2, 0) if view.colour == "picture" else planes
+
+    def _scaled(self, picture: av.VideoFrame, view: View, size: tuple[int, int]) -> Pixels:
         if view.colour == "picture":
             width, height = picture.width * self._pixel_aspect, picture.height
             shrinkage = min(size[0] / width, size[1] / height, 1)
@@ -78,26 +90,22 @@ class Renderer:
             dst_color_range=ColorRange.JPEG if is_rgb else ColorRange.MPEG,
             threads=1,
         )
-        planes: Any
         if is_rgb:
-            planes = small.to_ndarray().transpose(2, 0, 1)
-        elif view.colour == "yuv":
-            planes = np.stack([_pixels_of(plane) for plane in small.planes])
-        else:
-            planes = _pixels_of(small.planes[0])[None]
-        planes = planes.mT if self._transposed else planes
-        planes = planes[:, :: self._y_step, :: self._x_step]
-        return planes.transpose(1, 2, 0) if view.colour == "picture" else planes  # type: ignore[no-any-return]
+            return small.to_ndarray().transpose(2, 0, 1)  # type: ignore[return-value]
+        if view.colour == "yuv":
+            return np.stack([pixels_of(plane) for plane in small.planes])
+        return pixels_of(small.planes[0])[None]
 
 
 class Frame:
     """A decoded picture on the source's media clock. It is scaled only if some view takes it."""
 
-    __slots__ = ("_picture", "_rendered", "_renderer", "arrived", "end", "time")
+    __slots__ = ("_halvings", "_picture", "_rendered", "_renderer", "arrived", "end", "time")
 
     def __init__(self, picture: av.VideoFrame, renderer: Renderer, time: float, end: float) -> None:
         self._picture, self._renderer = picture, renderer
         self._rendered: dict[View, Pixels] = {}
+        self._halvings: dict[Crop | None, Halvings] = {}
         self.time, self.end = time, end
         self.arrived: float | None = None
 
@@ -109,5 +117,5 @@ class Frame:
     def pixels(self, view: View) -> Pixels:
         if view not in self._rendered:
             with self._renderer.lock:
-                self._rendered[view] = self._renderer.render(self._picture, view)
+                self._rendered[view] = self._renderer.render(self._picture, view, self._halvings)
         return self._rendered[view]

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Pixels
 
+Colour: TypeAlias = Literal["grey", "yuv", "rgb", "picture"]
 Crop: TypeAlias = tuple[float, float, float, float]
 """x, y, width and height, as fractions of the upright picture."""
 
@@ -19,10 +20,12 @@ class View(msgspec.Struct, frozen=True, array_like=True):
 
     width: int
     height: int
-    colour: Literal["grey", "yuv", "rgb", "picture"]
+    colour: Colour
     rate: float
     crop: Crop | None = None
     """The part of the picture to show, which is cut out before anything is scaled."""
+    quick: bool = False
+    """Whether a grey or YUV view may be made by cheaper means, which give slightly other pixels."""
 
     def of_part(self, crop: Crop | None) -> Self:
         return msgspec.structs.replace(self, crop=crop)

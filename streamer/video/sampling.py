@@ -59,7 +59,7 @@ class _Sampler:
         taken = [sample for sample in self._samples if sample[0] == hop]
         self._samples = [sample for sample in self._samples if sample[0] > hop]
         _, frames, times = zip(*taken or [(hop, last.pixels(self._view), last.time)], strict=True)
-        return Slab(self._view, np.ascontiguousarray(np.stack(frames)), np.array(times))
+        return Slab(self._view, np.array(frames, order="C"), np.array(times))
 
 
 class _StretchCutter:

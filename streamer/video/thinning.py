@@ -26,6 +26,9 @@ def thinned(
     seen = deque[int](maxlen=8)
     is_skipping, widest = False, 1 / max(rates) - _MARGIN
     for packet in packets:
+        if not codec.has_b_frames:  # as from most cameras; the decoder notices if that changes
+            yield packet
+            continue
         stamp, is_spare = packet.pts, False
         if stamp is not None and packet.duration and not packet.is_discard:
             if seen and timeline.origin is not None and min(seen) < stamp < max(seen):

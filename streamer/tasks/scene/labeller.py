@@ -19,7 +19,7 @@ from streamer.analysis.windows import FindingStream, Span
 from streamer.arrays import Floats
 from streamer.deep.network import KspdNetwork
 from streamer.descriptors.layouts import layouts
-from streamer.descriptors.regions import box_around
+from streamer.descriptors.regions import box_around, lasting_motion
 from streamer.events.types import Box
 from streamer.jobs.runtime import Runtime
 from streamer.labels import UNKNOWN
@@ -85,9 +85,13 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
         count, box = len(self.classes), None
         is_usual = self.novelty.strangeness(profile[None]).item() <= self.recipe.tolerance
         if self.regions:
-            regions = regions_of(hops)
+            regions = np.concatenate(by_hop := regions_of(hops))
             pairs = zip(self.regions, (1, 1 if is_usual else _LOOKS_IN_OTHER_LIGHT), strict=True)
-            opinions = [each.judge(regions, say) for each, say in pairs if each.trust]
+            opinions = [
+                each.judge(lasting_motion(by_hop) if each.is_lasting else regions, say)
+                for each, say in pairs
+                if each.trust
+            ]
             nothing = np.zeros(self.classifier.n_outputs, np.float32)
             codes.append(sum((each.logits for each in opinions), nothing))
         (probabilities,) = self.classifier.probabilities(np.concatenate(codes)[None])

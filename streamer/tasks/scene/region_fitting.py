@@ -5,7 +5,7 @@ import numpy as np
 
 from streamer.analysis.describing import DescribedItems, Window
 from streamer.arrays import Floats, Integers
-from streamer.descriptors.regions import BOX, MOTION
+from streamer.descriptors.regions import BOX, lasting_motion
 from streamer.learn.instances import RegionClassifier, fit_region_classifier, pooled
 from streamer.learn.ridge import Examples
 from streamer.learn.stacking import trusts
@@ -19,24 +19,30 @@ def fit_regions(
     """Give the classifiers, and the factor for the logits of the whole picture.
 
     `whole` holds those logits for each window as they were when it was held out, or else NaN. One
-    classifier reads only how a region moves, which carries over to other places. The other also
-    reads how it looks, which finds an event from fewer clips.
+    classifier reads only how a region keeps moving, which carries over to other places. The other
+    reads how it moves and looks in one hop, which finds an event from fewer clips.
     """
     numbers, owners = _chosen_hops(windows, examples)
-    regions = [data.regions(*key) for key in owners]
-    rows, counts = np.concatenate(regions), np.array(list(map(len, regions)))
-    rows_of = dict(zip(owners, np.split(np.arange(len(rows)), counts.cumsum()[:-1]), strict=True))
-    by_window = [
-        np.concatenate([rows_of[windows[n].item, hop] for hop in windows[n].hops]) for n in numbers
-    ]
-    order, starts = np.concatenate(by_window), np.cumsum([0, *map(len, by_window[:-1])])
+    regions = {key: data.regions(*key) for key in owners}
+    by_window = [[(windows[n].item, hop) for hop in windows[n].hops] for n in numbers]
+    lasting = np.concatenate([lasting_motion([regions[key] for key in keys]) for keys in by_window])
+    sizes = np.array([sum(len(regions[key]) for key in keys) for keys in by_window])
+    starts = sizes.cumsum() - sizes
+    of_motion, scores = fit_region_classifier(lasting, sizes, examples[numbers])
+    motion_logits, _ = pooled(scores, lasting[:, 0], starts)
+
+    rows, counts = (
+        np.concatenate(list(regions.values())),
+        np.array(list(map(len, regions.values()))),
+    )
     of_hops = examples[np.array(list(owners.values()))]
-    classifiers, held_out = [], [whole[numbers]]
-    for columns in MOTION, slice(BOX.start):
-        classifier, scores = fit_region_classifier(rows[:, columns], counts, of_hops)
-        classifiers.append(classifier)
-        held_out.append(pooled(scores[order], rows[order, 0], starts)[0])
-    logits = np.stack(held_out)
+    of_looks, scores = fit_region_classifier(rows[:, : BOX.start], counts, of_hops)
+    rows_of = dict(zip(owners, np.split(np.arange(len(rows)), counts.cumsum()[:-1]), strict=True))
+    order = np.concatenate([rows_of[key] for keys in by_window for key in keys])
+    look_logits, _ = pooled(scores[order], rows[order, 0], starts)
+
+    classifiers = msgspec.structs.replace(of_motion, is_lasting=True), of_looks
+    logits = np.stack([whole[numbers], motion_logits, look_logits])
     tested = np.isfinite(logits).all(axis=(0, 2))
     whole_trust, *others = trusts(logits[:, tested], examples[numbers[tested]]).tolist()
     pairs = zip(classifiers, others, strict=True)
