@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -34,7 +34,7 @@ class Camera:
     def models(self) -> list[Model]:
         return list(dict.fromkeys(part.model for part in self.parts))
 
-    @property
+    @cached_property
     def needs(self) -> Needs:
         return needs_of(part.assignment for part in self.parts)
 
@@ -42,16 +42,9 @@ class Camera:
     def has_network(self) -> bool:
         return any(model.labeller.network for model in self.models)
 
-    @property
-    def teachable(self) -> list[Model]:
-        """The models for which a clip saved from the dashboard is an example."""
-        return [
-            part.model for part in self.parts if part.model.labeller.is_teachable and not part.zone
-        ]
-
     def captures_like(self, other: Self) -> bool:
         """Whether the capture process that serves one can carry on for the other."""
-        return (self.address, self.crop, self.needs) == (other.address, other.crop, other.needs)
+        return (self.address, self.needs) == (other.address, other.needs)
 
 
 def load_cameras(config: Config, runtime: Runtime) -> list[Camera]:

@@ -16,7 +16,7 @@ from streamer.video.addresses import Address
 from streamer.video.bursts import Demand
 from streamer.video.cameras import live_frames
 from streamer.video.frames import Frame
-from streamer.video.hops import Break, Crop, Needs, Notice
+from streamer.video.hops import Break, Needs, Notice
 from streamer.video.recent import Recent
 from streamer.video.sampling import cut_into_hops
 
@@ -26,8 +26,6 @@ _BACKLOG = 8
 class CaptureSettings(NamedTuple):
     name: str
     address: Address
-    crop: Crop | None
-    """The part of the picture that previews show."""
     needs: Needs
     stagger: float
     keeps_recent: bool

@@ -250,7 +250,6 @@ class Supervisor:
         settings = CaptureSettings(
             name,
             camera.address,
-            camera.crop,
             needs,
             stagger,
             self._keeps_recent,
