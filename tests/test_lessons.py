@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import cv2
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +15,7 @@ from streamer.datasets.items import load_items
 from streamer.errors import StreamerError
 from streamer.teaching import material
 from streamer.teaching.entries import Edit
+from streamer.teaching.footage import thumbnail
 from streamer.teaching.lessons import Lesson, Origin, occasions, standing_parts
 from streamer.teaching.service import Teaching, Use
 from streamer.video.files import video_length
@@ -174,6 +177,13 @@ def test_a_stretch_that_is_no_lesson_is_refused(street, snow, span):
     with pytest.raises(StreamerError):
         street.add(snow, *span, Origin("gate", NOON), "snow")
     assert not street.lessons()
+
+
+def test_a_photo_is_a_lesson_too(street, tmp_path):
+    cv2.imwrite(photo := tmp_path / "photo.png", np.full((48, 64, 3), 99, np.uint8))
+    item = street.add(photo, 0, 4, Origin(str(photo), 0), "snow").item(street.folder)
+    assert item.path.read_bytes() == photo.read_bytes()
+    assert thumbnail(item.path, item.start, item.end, None).startswith(b"\xff\xd8")
 
 
 def test_lessons_beside_the_clips_are_no_class(tmp_path, street, snow):

@@ -9,8 +9,8 @@ import av
 from streamer.errors import InputError, StreamerError
 from streamer.userfiles import file_errors, replacing
 from streamer.video.clips import Clip, ClipSource
-from streamer.video.files import VideoFile
-from streamer.video.folders import media_files
+from streamer.video.files import VideoFile, video_length
+from streamer.video.folders import is_still, media_files
 from streamer.video.frames import Frame
 from streamer.video.hops import Crop, View
 from streamer.video.writing import JpegWriter, write_video
@@ -18,22 +18,26 @@ from streamer.video.writing import JpegWriter, write_video
 MARGIN = 2.0
 """Seconds kept on each side, since training widens a brief lesson to whole windows."""
 _LONGEST = 600
-_SHORTEST = 0.2
+_SHORTEST = 0.01
 _LONGEST_SHOWN = 30
 _THUMBNAIL, _SHOWN = View(320, 320, "picture", 1), View(854, 854, "picture", 1)
 
 
 def keep(footage: Path | Clip, start: float, end: float, stem: Path) -> tuple[Path, Clip]:
     """Copy the packets of a stretch into a file, so that training sees the camera's own pixels."""
-    if not _SHORTEST <= end - start <= _LONGEST:
-        raise StreamerError(f"A lesson lasts from {_SHORTEST} seconds to {_LONGEST // 60} minutes")
-    if isinstance(footage, Path):
+    if not 0 < end - start <= _LONGEST:
+        raise StreamerError(f"A lesson must end after it starts, within {_LONGEST // 60} minutes")
+    if isinstance(footage, Path) and is_still(footage):
+        length = video_length(footage)
+        with file_errors(footage):
+            footage = Clip(footage.read_bytes(), footage.suffix, 0, length)
+    elif isinstance(footage, Path):
         try:
             with ClipSource(footage) as source:
                 footage = source.clip(max(start - MARGIN, 0), end + MARGIN, start)
         except av.FFmpegError as error:
             raise InputError(f"That footage cannot be copied: {error.strerror}") from None
-    if min(end, footage.end) - max(start, footage.start) < _SHORTEST / 2:
+    if min(end, footage.end) - max(start, footage.start) < _SHORTEST:
         raise InputError("There is no footage of that moment")
     with file_errors(stem.parent):
         stem.parent.mkdir(parents=True, exist_ok=True)

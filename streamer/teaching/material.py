@@ -17,6 +17,10 @@ from streamer.teaching.versions import in_use
 from streamer.training.comparison import Example
 from streamer.userfiles import file_errors, replacing
 
+_NAME_THE_FOLDER = (
+    "Name the folder that it was trained on, as training_folder in the config or with review "
+    "--training-folder; or else teach each class afresh."
+)
 _CHANGES: dict[Path | None, tuple[object, int]] = {}
 """Each model's latest count of changes, since an open page keeps asking for it."""
 
@@ -148,10 +152,8 @@ def lack(course: Course, book: Book) -> str | None:
     if empty := [
         name for name in known if counts.get(name) == 0 and name not in course.descriptions
     ]:
-        return (
-            f"There is no clip of {', '.join(empty)}, which the model would forget. "
-            "Teach some, or remove the class."
-        )
+        remedy = "Teach some, or remove the class." if own.items or book.task else _NAME_THE_FOLDER
+        return f"There is no clip of {', '.join(empty)}, which the model would forget. {remedy}"
     if course.descriptions:
         return None if any(counts.values()) else "It needs a lesson to correct its descriptions."
     if sum(map(bool, counts.values())) < course.task.least_classes:
