@@ -2,23 +2,24 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
 from streamer.analysis.assignments import Assignment
 from streamer.arrays import Pixels
+from streamer.batch.overlays import Overlay
 from streamer.events.types import Box, Heat, Window
 from streamer.events.writers import printable
 from streamer.video.files import VideoFile
 from streamer.video.frames import Frame
-from streamer.video.hops import View
 from streamer.video.writing import write_video
 
-_VIEW = View(1280, 1280, "picture", 1)
+_LARGEST = 1280, 1280
 _INK, _PAPER, _ZONE = (255, 255, 255), (32, 24, 16), (230, 200, 120)
 _BOX, _HOT = (120, 220, 60), (40, 60, 255)
 _COLDEST, _HOTTEST, _MOST_TINT = 0.5, 2.0, 0.55
@@ -54,18 +55,22 @@ def annotate(
     """Write H.264 in MP4, upright, with the original's timing and no sound."""
     models = [(each, _ModelWindows(each, windows)) for each in assignments]
 
-    def drawn(frame: Frame) -> tuple[float, Pixels]:
-        picture = np.array(frame.pixels(_VIEW), order="C")
-        _draw(picture, [(each, found.shown_with(frame)) for each, found in models])
-        return frame.time, picture
+    def drawn(frames: Iterable[Frame]) -> Iterator[tuple[float, av.VideoFrame]]:
+        last = None
+        for frame in frames:
+            copy = frame.copy(_LARGEST)
+            shown = [(each, found.shown_with(frame)) for each, found in models]
+            if (wanted := (copy.width, copy.height, shown)) != last:
+                overlay, last = Overlay(copy.width, copy.height, partial(_draw, shown)), wanted
+            overlay.lay_on(copy)
+            yield frame.time, copy
 
+    cv2.setNumThreads(1)  # the encoder fills the cores
     with VideoFile(path) as video:
-        write_video(
-            destination, (drawn(item) for item in video.frames() if isinstance(item, Frame))
-        )
+        write_video(destination, drawn(each for each in video.frames() if isinstance(each, Frame)))
 
 
-def _draw(picture: Pixels, shown: list[tuple[Assignment, list[Window]]]) -> None:
+def _draw(shown: list[tuple[Assignment, list[Window]]], picture: Pixels) -> None:
     """A caption goes under its box, or else in the corner of the part that its model looks at."""
     captions: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
     for assignment, windows in shown:

@@ -9,7 +9,7 @@ import av
 import numpy as np
 from av.filter import Graph
 from av.sidedata.sidedata import Type as SideData
-from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
 from streamer.arrays import Pixels
 from streamer.video.halving import Halvings, pixels_of
@@ -34,7 +34,35 @@ class Renderer:
         self.lock = threading.Lock()
         """Pictures for people are drawn on another thread than those for the models."""
         self._scalers: defaultdict[View, VideoReformatter] = defaultdict(VideoReformatter)
-        self._converter = VideoReformatter()
+        self._converter, self._copier = VideoReformatter(), VideoReformatter()
+
+    def copy(self, picture: av.VideoFrame, largest: tuple[int, int]) -> av.VideoFrame:
+        """Give a new, upright frame in YUV 4:2:0, shrunk to fit a size. Its sides are even."""
+        size = self._fitted(picture, largest[::-1] if self._transposed else largest)
+        width, height = (side + side % 2 for side in size)
+        is_rgb = picture.format.is_rgb or picture.format.has_palette
+        small = self._copier.reformat(
+            picture,
+            width,
+            height,
+            format="yuv420p",
+            dst_colorspace=Colorspace.ITU601 if is_rgb else None,
+            interpolation=Interpolation.AREA,
+            dst_color_range=ColorRange.MPEG,
+            threads=1,
+        )
+        copy = av.VideoFrame(*((height, width) if self._transposed else (width, height)), "yuv420p")
+        copy.colorspace = small.colorspace
+        for source, target in zip(small.planes, copy.planes, strict=True):
+            pixels = pixels_of(source).T if self._transposed else pixels_of(source)
+            pixels_of(target)[:] = pixels[:: self._y_step, :: self._x_step]
+        return copy
+
+    def _fitted(self, picture: av.VideoFrame, size: tuple[int, int]) -> tuple[int, int]:
+        """Give the size of a picture with square pixels, once it has been shrunk to fit."""
+        width, height = picture.width * self._pixel_aspect, picture.height
+        shrinkage = min(size[0] / width, size[1] / height, 1)
+        return max(round(width * shrinkage), 1), max(round(height * shrinkage), 1)
 
     def _stored_crop(self, x: float, y: float, width: float, height: float) -> Crop:
         x, y = 1 - x - width if self._x_step < 0 else x, 1 - y - height if self._y_step < 0 else y
@@ -78,9 +106,7 @@ class Renderer:
 
     def _scaled(self, picture: av.VideoFrame, view: View, size: tuple[int, int]) -> Pixels:
         if view.colour == "picture":
-            width, height = picture.width * self._pixel_aspect, picture.height
-            shrinkage = min(size[0] / width, size[1] / height, 1)
-            size = max(round(width * shrinkage), 1), max(round(height * shrinkage), 1)
+            size = self._fitted(picture, size)
         is_rgb = view.colour in {"rgb", "picture"}
         small = self._scalers[view].reformat(
             picture,
@@ -113,6 +139,11 @@ class Frame:
     def size(self) -> tuple[int, int]:
         """The width and height as they are stored, before any turn or crop."""
         return self._picture.width, self._picture.height
+
+    def copy(self, largest: tuple[int, int]) -> av.VideoFrame:
+        """Give the picture to draw on and encode, as `Renderer.copy` describes."""
+        with self._renderer.lock:
+            return self._renderer.copy(self._picture, largest)
 
     def pixels(self, view: View) -> Pixels:
         if view not in self._rendered:

@@ -1,4 +1,4 @@
-"""Writing pictures, which are BGR, as video and as JPEG."""
+"""Writing pictures, whose arrays are BGR, as video and as JPEG."""
 
 from collections.abc import Iterable
 from fractions import Fraction
@@ -14,7 +14,9 @@ from streamer.userfiles import file_errors, replacing
 _TICK = Fraction(1, 1000)
 
 
-def write_video(path: Path, pictures: Iterable[tuple[float, Pixels]], quality: int = 26) -> None:
+def write_video(
+    path: Path, pictures: Iterable[tuple[float, Pixels | av.VideoFrame]], quality: int = 26
+) -> None:
     """H.264 in MP4, from pictures with their times. The file appears whole or not at all."""
     with file_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -25,9 +27,14 @@ def write_video(path: Path, pictures: Iterable[tuple[float, Pixels]], quality: i
         codec.thread_type = "FRAME"  # PyAV's default, slices, is slower
         last = -1
         for time, picture in pictures:
+            frame = (
+                picture
+                if isinstance(picture, av.VideoFrame)
+                else av.VideoFrame.from_ndarray(picture, "bgr24")
+            )
             if last < 0:
-                codec.height, codec.width = (side + side % 2 for side in picture.shape[:2])
-            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+                codec.width, codec.height = (n + n % 2 for n in (frame.width, frame.height))
+                codec.colorspace = frame.colorspace
             frame.pts = last = max(round(time / _TICK), last + 1)
             frame.time_base = _TICK
             container.mux(stream.encode(frame))
