@@ -4,7 +4,6 @@ import json
 import random
 from collections import Counter
 from functools import cache
-from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
@@ -27,8 +26,8 @@ from streamer.datasets.splits import Split, held_out_splits
 from streamer.jobs.job import Resources, open_job
 from streamer.learn.report import Report
 from streamer.tasks.recipes import load_recipe
-from streamer.tasks.scene.fitting import fit_labeller
-from streamer.tasks.scene.judging import judge_described
+from streamer.tasks.scene.study import SceneStudy
+from streamer.training.fitting import fit_each
 
 
 @cache
@@ -43,10 +42,9 @@ def describe_all(items, recipe):
 
 def verdicts(data, splits):
     """What `evaluate` computes, on any splits."""
-    with ThreadPool() as threads:
-        found = threads.map(
-            lambda split: judge_described(data, fit_labeller(data, split[0]), split[1]), splits, 1
-        )
+    with open_job(Resources()) as job:
+        study = SceneStudy(data, job, None)
+        found = fit_each(study, list(splits), lambda model, split: study.judge(model, split.test))
     return [verdict for fold in found for verdict in fold]
 
 
