@@ -132,6 +132,7 @@ def test_train_finetune_makes_a_fused_model(backbone, clips, snow, tmp_path):
     assert "Learned θ" in done.stderr and "Held-out accuracy" in done.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["t.model"]
     model = Model.load(tmp_path / "t.model")
+    assert model.labeller.is_tuned
     assert [channel.name for channel in model.labeller.recipe.channels] == [
         "deepkspd",
         "motion",

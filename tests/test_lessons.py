@@ -179,6 +179,11 @@ def test_a_stretch_that_is_no_lesson_is_refused(street, snow, span):
     assert not street.lessons()
 
 
+def test_the_first_model_of_all_begins_with_the_training_folder(tmp_path, clips, model):
+    teaching = Teaching(tmp_path, training_folder=clips)
+    assert [teaching.create(name).classes() for name in "ab"] == [model.classes, []]
+
+
 def test_a_photo_is_a_lesson_too(street, tmp_path):
     cv2.imwrite(photo := tmp_path / "photo.png", np.full((48, 64, 3), 99, np.uint8))
     item = street.add(photo, 0, 4, Origin(str(photo), 0), "snow").item(street.folder)

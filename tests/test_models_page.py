@@ -61,7 +61,6 @@ def test_a_first_model_is_made_mended_and_guarded_by_keyboard(page, tmp_path, cl
         assert course.counts() == {"rain": 3, "snow": 3}
 
         press(page, "t")
-        page.wait_for_selector(".models-progress:visible")
         page.wait_for_selector(".models-result:has-text('Version 1 is in use')")
         first = course.path.read_bytes()
         assert Model.load(course.path).classes == ["rain", "snow"]
@@ -107,9 +106,10 @@ def test_training_beside_cameras_tells_the_truth(page, tmp_path, clips, model_fi
     with watch.started(XDG_STATE_HOME=str(tmp_path)):
         page.goto(f"{App(port).url}#/models/street")
         page.click("[data-key=train]")
-        page.wait_for_selector(".models-progress:visible")
         children = psutil.Process(watch.process.pid).children
         (training,) = eventually(lambda: [c for c in children() if "training" in str(c.cmdline())])
+        training.suspend()
+        page.wait_for_selector(".models-progress:visible")
     eventually(lambda: not training.is_running() or training.status() == "zombie")
 
     with watch.started(XDG_STATE_HOME=str(tmp_path)):

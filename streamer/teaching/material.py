@@ -107,15 +107,18 @@ def examples_of(course: Course, book: Book, *lists: list[Taught]) -> list[list[E
     groups, crop = occasions(list(lessons.values())), course.crop
     files = {os.path.realpath(item.path): str(item.path) for item in own.values()}
     groups |= {k: files[e.origin.source] for k, e in lessons.items() if e.origin.source in files}
-    # What surrounds a false alarm is ordinary too, and such a model learns from longer stretches.
-    ordinary = course.task.labeller_type.ordinary_class
+    ordinary, window = course.task.labeller_type.ordinary_class, course.task.recipe.window
 
     def example(taught: Taught) -> Example:
         if item := own.get(taught.id):
             return Example(
                 taught.id, item._replace(label=taught.label, crop=item.crop or crop), False
             )
-        item, margin = lessons[taught.id].item(course.folder), MARGIN * (taught.label == ordinary)
+        # A brief lesson is widened to a window, as it will be seen live. What surrounds a false
+        # alarm is ordinary too, and such a model learns from longer stretches.
+        shortfall = max(window - (taught.end - taught.start), 0)
+        margin = MARGIN if taught.label == ordinary else min(shortfall / 2, MARGIN)
+        item = lessons[taught.id].item(course.folder)
         item = item._replace(label=taught.label, group=groups[taught.id], crop=item.crop or crop)
         start, end = max(taught.start - margin, 0), taught.end + margin
         return Example(taught.id, item._replace(start=start, end=end), True)

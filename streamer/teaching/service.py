@@ -123,6 +123,8 @@ class Teaching:
             return same[0]
         if not task_for(task, None).labeller_type.is_teachable:
             raise StreamerError(f"A {task} model cannot be taught from lessons")
+        if not (clips or self.courses()):  # with no model to belong to, they are the first one's
+            clips = folder if (folder := self.training_folder) and folder.is_dir() else None
         with editing_book(self._home / f"{name}{LESSONS_SUFFIX}") as book:
             book.task, book.clips = task.lower(), str(clips.absolute()) if clips else None
         return self.course(name)

@@ -47,6 +47,7 @@ export default async function (root, { path: [name], query, signal, site }) {
 
     async train() {
       await api.post("train");
+      training.follow();
       await page.refresh();
     },
 
@@ -81,10 +82,10 @@ export default async function (root, { path: [name], query, signal, site }) {
   const [training, classes, versions, clips] = [trainingPanel, classesPanel, versionsPanel, clipsPanel].map((panel) => panel(page));
   const panels = page.model.refusal ? [training, classes] : [training, classes, versions, clips];
   async function draw() {
-    const { task, version, exists, uses, classes, is_begun_here, file, lack, training, fresh } = page.model;
+    const { task, version, exists, uses, classes, is_begun_here, file, lack, training, fresh, undecided } = page.model;
     know(classes);
     const facts = [`${task} model`, exists ? version && `version ${version}` : "not trained yet", uses.length && `at work on ${places(uses)}`];
-    drawHeading(facts.filter(Boolean).join(" · "), Boolean(exists && file), is_begun_here && !uses.length, !lack && !training, fresh > 0);
+    drawHeading(facts.filter(Boolean).join(" · "), Boolean(exists && file), is_begun_here && !uses.length, !lack && !training, fresh > 0 && !undecided);
     await Promise.all(panels.map((panel) => panel.draw()));
   }
 

@@ -25,7 +25,9 @@ export default function (page) {
   };
   const progress = h("div.card.stack.models-progress", h("div.row", h("h2", "Training"), stage, amount, h("button", { onclick: stop }, "Stop")), bar);
   const notices = h("div.stack"), result = h("div");
+  // The result of a training is shown if it was begun here, or was seen under way.
   let watched = null;
+  const follow = () => (watched = page.model.versions.length);
 
   const drawNotices = drawing(notices, (model, busyWith) => [
     model.refusal && h("p.notice", model.refusal),
@@ -58,8 +60,7 @@ export default function (page) {
     const { name, training, versions, version: current, refusal, failure, is_stale, lack, fresh, exists, uses } = page.model;
     const isMine = training?.model === name;
     if (isMine) {
-      watched ??= versions.length;
-      if (versions.length > watched && training.total) watched = versions.length;
+      if (watched == null) follow();
       fill(stage, training.stage);
       fill(amount, training.total > 1 && `${Math.floor(training.done)} of ${training.total}`);
       if (training.total > 1) Object.assign(bar, { max: training.total, value: training.done });
@@ -76,7 +77,7 @@ export default function (page) {
   }
 
   const element = h("div.stack", progress, notices, result);
-  return { element, draw };
+  return { element, draw, follow };
 }
 
 const quoted = (path) => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);

@@ -10,7 +10,7 @@ import { outcome } from "./outcome.js";
 function standing({ comparison, against }) {
   if (!comparison?.earlier.tested && !comparison?.added.tested) return null;
   const { earlier, added } = comparison, gain = earlier.new + added.new - earlier.old - added.old;
-  return gain ? `${Math.abs(gain)} ${gain > 0 ? "more" : "fewer"} right than version ${against}` : `as good as version ${against}`;
+  return gain ? `${gain > 0 ? "+" : "−"}${Math.abs(gain)} against version ${against}` : `as good as version ${against}`;
 }
 
 export default function (page) {
