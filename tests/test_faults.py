@@ -161,6 +161,7 @@ def test_a_child_that_is_killed_or_stopped_is_replaced(tmp_path, model_file, cli
 def test_a_fault_of_the_fork_server_costs_no_camera_anything(tmp_path, model_file, steady):
     with Watch(tmp_path, model_file, {"shaky": steady, "steady": steady}).started() as watch:
         watch.expect("steady", label="rain")
+        assert watch.child("forks").num_threads() == 1  # or else a fork could inherit a held lock
         for number in signal.SIGKILL, signal.SIGSTOP:
             mark, capture = len(watch.events), watch.child("capture shaky")
             watch.child("forks").send_signal(number)

@@ -157,7 +157,6 @@ def test_light_processes_stay_light():
         ("cli.app", "numpy"),
         ("events.subscriber", "numpy"),
         ("live.capture", "numba"),
-        ("live.capture", "cv2"),
         ("live.encoder", "sklearn"),
     ]:
         check = f"import sys, streamer.{module}; sys.exit({heavy!r} in sys.modules)"

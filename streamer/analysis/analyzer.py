@@ -49,7 +49,7 @@ class Analyzer:
         self.source, self.needs = source, needs_of(assignments)
         self.recorded: float | None = None
         """For a file, the Unix time of its start, where known."""
-        contexts = {
+        self._contexts = contexts = {
             (each.zone, each.crop): Context(runtime, state and _state_folder(state, source, each))
             for each in assignments
         }
@@ -106,11 +106,14 @@ class Analyzer:
 
     def _events(self, work: Iterable[tuple[Assignment, Iterable[Finding]]]) -> list[Event]:
         with one_blas_thread():
-            return [
+            events: list[Event] = [
                 _window(assignment, self._renumbered(assignment, each), self.source, self.recorded)
                 for assignment, findings in work
                 for each in findings
             ]
+        for context in self._contexts.values():
+            context.end_hop()
+        return events
 
     def _renumbered(self, assignment: Assignment, found: Finding) -> Finding:
         number = self._track_numbers[assignment.zone]

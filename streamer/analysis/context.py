@@ -32,3 +32,7 @@ class Context:
         if key not in self._found:
             self._found[key] = work(hop)
         return self._found[key]  # type: ignore[no-any-return]
+
+    def end_hop(self) -> None:
+        """Let go of the hop and of the work on it, which would be a megabyte for each camera."""
+        self._hop, self._found = None, {}

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 import av
+import cv2
 from av.video.stream import VideoStream
 
 from streamer.errors import InputError
@@ -210,8 +211,6 @@ class _Camera:
                 self._recent.add(self._coding, bytes(each), shown, each.is_keyframe)
 
     def _webcam(self) -> Iterator[Frame | Break]:
-        import cv2  # 50 MB that a network camera's process does without
-
         assert self._address.webcam is not None
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
         self._vitals.allow(_WEBCAM_START)
