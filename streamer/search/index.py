@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from streamer.analysis.channels import Codebook
 from streamer.analysis.coder import WindowCoder
@@ -15,6 +14,7 @@ from streamer.analysis.describing import DescribedItems
 from streamer.analysis.networks import network_of
 from streamer.analysis.recipe import WORDS, ChannelRecipe
 from streamer.container import load_container, save_container
+from streamer.datasets.excerpts import spread_excerpts
 from streamer.datasets.items import Item
 from streamer.deep.network import KspdNetwork
 from streamer.errors import InputError, StreamerError
@@ -24,12 +24,11 @@ from streamer.search.coder import IndexCoder
 from streamer.search.store import CODER_FILE, STORE_FILE, IndexStore, open_store
 from streamer.tasks.recipes import load_recipe
 from streamer.userfiles import editing, file_errors
-from streamer.video.files import VideoFile
 
 _FORMAT, _VERSION = "streamer index", 3
 """Earlier versions are the same, but for keys that have defaults. They cannot be for words."""
 _DEFAULT_RECIPE = "fast"
-_EXCERPTS, _MOST_WINDOWS = 300, 1000
+_MOST_WINDOWS = 1000
 
 
 class _CoderFile(msgspec.Struct, kw_only=True):
@@ -99,7 +98,9 @@ class IndexPlan:
         if network and recipe.sees_words:
             return IndexCoder.for_words(recipe, network)
         codebooks: list[Codebook] | None = lender.codebooks if lender else None
-        with closing(DescribedItems.read(_excerpts(files, recipe), recipe, network, job)) as data:
+        items = [Item(path, "", "") for path in files]
+        excerpts = spread_excerpts(items, recipe.window + recipe.hop, job.progress.fault)
+        with closing(DescribedItems.read(excerpts, recipe, network, job)) as data:
             if not data.items:
                 raise InputError(
                     f"{self._folder}: none of the files can be read, so no index was made"
@@ -109,20 +110,3 @@ class IndexPlan:
             some = sorted(random.Random(0).sample(windows, min(len(windows), _MOST_WINDOWS)))
             codes = [coder.encode(hops)[0] for hops in data.summaries(coder, some)]
         return IndexCoder.fit(coder, codes)
-
-
-def _excerpts(files: list[Path], recipe: ChannelRecipe) -> list[Item]:
-    """Choose short stretches that are spread over the files."""
-    chosen = random.Random(0).sample(files, min(len(files), _EXCERPTS))
-    length = recipe.window + recipe.hop
-    items = []
-    for path in sorted(chosen):
-        try:
-            with VideoFile(path) as video:
-                duration = video.duration or 0
-        except InputError:
-            continue
-        count = max(min(_EXCERPTS // len(chosen), int(duration / length / 2)), 1)
-        starts = np.linspace(0, max(duration - length, 0), count, endpoint=False).round().tolist()
-        items += [Item(path.absolute(), "", "", start, start + length) for start in starts]
-    return items

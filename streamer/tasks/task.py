@@ -1,7 +1,7 @@
 """The interface behind which each task keeps its way of learning. See docs/adding-a-task.md."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
@@ -37,6 +37,8 @@ class Options:
     untrimmed: bool = False
     background: Path | None = None
     tolerance: float | None = None
+    words: dict[str, list[str]] = field(default_factory=dict)
+    """The descriptions of some classes."""
 
 
 class Study(ABC, Generic[L]):
@@ -80,9 +82,9 @@ class Task(ABC, Generic[R, L]):
 
     recipe_type: ClassVar[type[Recipe]]
     labeller_type: ClassVar[type[Labeller]]
-    least_classes: ClassVar[int] = 2
+    least_classes = 2
     takes: ClassVar[frozenset[str]] = frozenset({"crop"})
-    """Which of `codebook`, `backbone`, `finetune`, `cropped`, `crop` and `background` it has a use for."""
+    """The options that it has a use for, of those that `training/planning.py` lists."""
     can_learn_places: ClassVar[bool] = False
     """Whether it could tell classes by their surroundings, so that whole views must be held out."""
 
@@ -106,6 +108,10 @@ class Task(ABC, Generic[R, L]):
     @property
     def has_network(self) -> bool:
         return False
+
+    def without_labels(self, data: Path | None, job: Job) -> L | None:
+        """Give a labeller, if the options describe its classes and any `data` has no labels."""
+        return None
 
     def items(self, data: Path) -> list[Item]:
         """List what the user has given to learn from, or to test on."""

@@ -1,14 +1,38 @@
 """Turning the options of `train` and `evaluate` into a task, or refusing those that conflict."""
 
+import logging
+from collections.abc import Iterable
 from typing import Any
 
 from streamer.errors import StreamerError
+from streamer.labels import BACKGROUND, UNKNOWN, clean_label, label_key
 from streamer.tasks.model import Model
 from streamer.tasks.recipes import load_recipe
 from streamer.tasks.registry import DEFAULT_TASK, check_task, task_named
 from streamer.tasks.task import Options, Task
 
-_ONLY_FOR_SOME_TASKS = "codebook backbone finetune cropped crop background tolerance".split()
+log = logging.getLogger(__name__)
+
+_ONLY_FOR_SOME_TASKS = "codebook backbone finetune cropped crop background tolerance words".split()
+_MOST_DESCRIBED = 1000
+
+
+def descriptions(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """Gather the texts of each class, under the first spelling of its name."""
+    found: dict[str, list[str]] = {}
+    spellings = {BACKGROUND: BACKGROUND}
+    for name, text in pairs:
+        name = spellings.setdefault(label_key(name), clean_label(name))
+        if label_key(name) == UNKNOWN:
+            raise StreamerError(
+                "--words: `unknown` is what matches no description; use another name"
+            )
+        if not text.strip():
+            raise StreamerError(f'--words: describe {name}, as in fire="flames and smoke"')
+        found.setdefault(name, []).append(text)
+    if len(found) > _MOST_DESCRIBED:
+        raise StreamerError(f"--words: past the limit of {_MOST_DESCRIBED:,} classes")
+    return found
 
 
 def plan_training(options: Options) -> Task[Any, Any]:
@@ -25,6 +49,11 @@ def plan_training(options: Options) -> Task[Any, Any]:
             raise StreamerError(f"{options.codebook}: its codebooks fit only its own network")
         lender = Model.load(options.codebook).labeller
         _check_same_task(options.codebook, lender.task, name)
+        if lender.is_tuned:
+            log.warning(
+                "%s: its network was fine-tuned, so figures on clips that it saw are too high",
+                options.codebook,
+            )
         name = lender.task
     recipe = load_recipe(options.recipe, name) if options.recipe else lender and lender.recipe
     name = name or (recipe.task if recipe else DEFAULT_TASK)
@@ -37,7 +66,8 @@ def plan_training(options: Options) -> Task[Any, Any]:
 
 def plan_test(model: Model, options: Options) -> Task[Any, Any]:
     of_training = options.recipe, options.codebook, options.backbone, options.background
-    if any(of_training) or options.finetune or (options.epochs, options.tolerance) != (None, None):
+    has_number = (options.epochs, options.tolerance) != (None, None)
+    if any(of_training) or options.finetune or options.words or has_number:
         raise StreamerError("--model is tested as it is: leave out the options of training")
     _check_same_task(model.path or model.name, model.task, check_task(options.task))
     return _task_taking(model.task, options)(model.labeller.recipe, options)

@@ -50,6 +50,13 @@ class Judgement(NamedTuple):
     """Each channel's code, followed by any logits of the moving regions."""
 
 
+class Words(msgspec.Struct, frozen=True):
+    """The descriptions of a model's classes, and what they say with no clip taught."""
+
+    texts: dict[str, list[str]]
+    classifier: LinearClassifier
+
+
 class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
     recipe: ChannelRecipe
     classes: list[str]
@@ -61,6 +68,7 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
     regions: list[RegionClassifier] = msgspec.field(default_factory=list)
     """None, or those of motion and of looks. Their summed logits end the code that `classifier` reads."""
     places: Places | None = None
+    words: Words | None = None
 
     is_teachable = True
 
@@ -97,7 +105,7 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
         (probabilities,) = self.classifier.probabilities(np.concatenate(codes)[None])
         reason = None if is_usual else self._unfamiliarity(hops, profile, seconds)
         if not reason and probabilities.argmax() >= count:
-            reason = "taught as unknown"
+            reason = "matches no description" if self.words else "taught as unknown"
         if self.regions and opinions and not reason:
             box = _telling_box(regions, opinions, probabilities)
         return Judgement(probabilities[:count], reason, box, codes)
