@@ -4,7 +4,7 @@ import re
 
 from benchmarks.harness import ROOT
 
-PAGES = [ROOT / "docs" / "benchmarks.md", ROOT / "docs" / "papers.md", ROOT / "docs" / "anomaly.md"]
+PAGES = [ROOT / "docs" / f"{name}.md" for name in ("benchmarks", "papers", "anomaly", "words")]
 
 
 def replace_tables(title, tables):

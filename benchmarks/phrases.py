@@ -21,7 +21,10 @@ PHRASES = {
     "street-fights": {"fight": "people fighting in a street", "calm": "a calm street"},
 }
 VISITS = {
-    "car-detection.mp4": "a car",
-    "one-by-one-person-detection.mp4": "a person",
+    "car-detection.mp4": ("a car", [(4, 9), (14, 19), (25, 28)]),
+    "one-by-one-person-detection.mp4": (
+        "a person",
+        [(5, 20), (22, 45), (50, 70), (74, 87), (92, 120), (123, 137)],
+    ),
 }
-"""What visits the fixed cameras of camera-videos."""
+"""What visits the fixed cameras of camera-videos, and in which seconds. These are model-labelled."""
