@@ -14,15 +14,15 @@ from msgspec import UNSET
 from streamer.analysis.assignments import Assignment, file_readers, needs_of, video_readers
 from streamer.analysis.context import Context
 from streamer.analysis.finding import Finding
-from streamer.analysis.labeller import FileLabeller
-from streamer.analysis.networks import Passes, can_describe, network_outputs
+from streamer.analysis.labeller import FileLabeller, Stream
+from streamer.analysis.lanes import Lane, lane_key, lanes_of
 from streamer.arrays import Floats
 from streamer.events.types import Event, Heat, Status, Window, timestamp
 from streamer.jobs.runtime import Runtime
 from streamer.labels import UNKNOWN
 from streamer.threads import one_blas_thread
 from streamer.video.files import VideoFile
-from streamer.video.hops import Break, Crop, Footage, Hop
+from streamer.video.hops import Break, Footage, Hop
 from streamer.video.sampling import cut_into_hops
 
 
@@ -57,21 +57,23 @@ class Analyzer:
             (each, each.video_labeller.stream(contexts[each.zone, each.crop]))
             for each in assignments
         ]
-        self._runtime, self._passes = runtime, dict[tuple[Crop | None, float, str], Passes]()
-        self._last_hops: dict[float, int] = {}
+        self._lanes = lanes_of(assignments, runtime)
         self._track_numbers = {each.zone: _track_numbering() for each in assignments}
 
+    def _takers(self, hop: Hop) -> list[Lane]:
+        """Under `watch`, a hop comes first without a heavy network's frames, and then with its outputs."""
+        lanes = [lane for lane in self._lanes if lane.can_use(hop)]
+        return [lane for lane in lanes if lane.is_heavy and lane.has_outputs(hop)] or lanes
+
     def can_use(self, hop: Hop) -> bool:
-        """Whether the hop has what the models need. Just after a reload, it may not."""
-        wanting = [each for each, _ in self._streams if each.labeller.recipe.hop == hop.length]
-        return bool(wanting) and all(
-            can_describe(hop.of_part(each.crop), each.labeller.recipe.views, each.labeller.network)
-            for each in wanting
-        )
+        """Whether the hop has what some models need. Just after a reload, it may not."""
+        return bool(self._takers(hop))
 
     def continues_with(self, hop: Hop) -> bool:
-        """Whether no hop was dropped before this one. No window may span such a gap."""
-        return self._last_hops.get(hop.length, hop.index - 1) == hop.index - 1
+        """Whether no hop was dropped before this one. What heavy models miss, others need not."""
+        has_others = not all(lane.is_heavy for lane in self._lanes)
+        lanes = (lane for lane in self._takers(hop) if not (lane.is_heavy and has_others))
+        return all(lane.continues_with(hop) for lane in lanes)
 
     @property
     def latest(self) -> tuple[float, float, float | None] | None:
@@ -85,24 +87,30 @@ class Analyzer:
         if not isinstance(footage, Hop):
             state, detail, start, end = footage.state, footage.detail, footage.start, footage.end
             return [Status(source=self.source, state=state, detail=detail, start=start, end=end)]
-        events = [] if self.continues_with(footage) else self.flush()
-        self._last_hops[footage.length] = footage.index
-        streams = [pair for pair in self._streams if pair[0].labeller.recipe.hop == footage.length]
+        lanes, events = self._takers(footage), []
+        if broken := [lane for lane in lanes if not lane.continues_with(footage)]:
+            events = self._flushed(broken) if self.continues_with(footage) else self.flush()
+        for lane in lanes:
+            lane.take(footage)
+        streams = self._streams_of(lanes)
         parts = {each.crop: footage.of_part(each.crop) for each, _ in streams}
-        for each, _ in streams:
-            if network := each.labeller.network:
-                key = each.crop, footage.length, network.graph.digest
-                passes = self._passes.setdefault(key, Passes(each.is_thrifty))
-                network_outputs(parts[each.crop], network, self._runtime, passes)
         return events + self._events(
             (each, stream.push(parts[each.crop])) for each, stream in streams
         )
 
     def flush(self) -> list[Event]:
         """Label what is left of the footage so far, and start afresh."""
-        self._last_hops.clear()
-        self._passes.clear()
-        return self._events((each, stream.flush()) for each, stream in self._streams)
+        return self._flushed(self._lanes)
+
+    def _flushed(self, lanes: list[Lane]) -> list[Event]:
+        for lane in lanes:
+            lane.reset()
+        return self._events((each, stream.flush()) for each, stream in self._streams_of(lanes))
+
+    def _streams_of(self, lanes: list[Lane]) -> list[tuple[Assignment, Stream]]:
+        """Events come in the order in which the models were named."""
+        keys = {(lane.length, lane.is_heavy) for lane in lanes}
+        return [pair for pair in self._streams if lane_key(pair[0]) in keys]
 
     def _events(self, work: Iterable[tuple[Assignment, Iterable[Finding]]]) -> list[Event]:
         with one_blas_thread():

@@ -80,7 +80,9 @@ class Coverage:
                 self.note_overload()
 
     def _noted(self, event: Status) -> Status:
-        if event.state == "damaged":
+        if event.state == "dropped":  # by a heavy model alone
+            self.note_overload()
+        if event.state in {"damaged", "dropped"}:
             self.frozen |= event.detail == FROZEN
             event.time = timestamp(time.time())
             return event
