@@ -1,6 +1,8 @@
 """Labels and search from descriptions, what the network costs, and what unchanged pictures save."""
 
+import random
 import tempfile
+from collections import defaultdict
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -9,7 +11,6 @@ from unittest import mock
 import numpy as np
 from msgspec.structs import replace
 
-from benchmarks.accuracy import few_shot
 from benchmarks.harness import (
     CACHE,
     DATA,
@@ -28,6 +29,7 @@ from streamer import Model, train
 from streamer.batch.scoring import ScoreOptions, score_files
 from streamer.datasets.items import Item
 from streamer.datasets.reading import item_footage
+from streamer.datasets.splits import Split, held_out_splits
 from streamer.deep.checkpoints import NAME, Checkpoint
 from streamer.deep.network import Runner
 from streamer.jobs.job import Resources, open_job
@@ -65,7 +67,7 @@ def strangers():
 
 
 def clips():
-    """Percent of clips, on each set's own folds, after learning from 5 clips a class."""
+    """Percent of clips, on each set's own folds, after learning from 5 clips a class, thrice."""
     header("Data", "Classes named by numbers", "By their names", "With descriptions")
     for name in "ucf101-9", "ucsd-traffic", "cctv-fights":
         numbers = {label: str(number) for number, label in enumerate(PHRASES[name])}
@@ -75,13 +77,19 @@ def clips():
         row(name, *(percent(_few_shot(*each).accuracy) for each in tries))
 
 
-def _few_shot(data, words):
+def _few_shot(data, words, draws=3):
     task = plan_training(Options(recipe="words", words=words))
     with (
         open_job(Resources(), True, Unheard()) as job,
         closing(task.study(task.items(data), job)) as study,
     ):
-        found = fit_each(study, list(few_shot(study)), lambda made, s: study.judge(made, s.test))
+        rng, splits = random.Random(0), []
+        for rest, test in held_out_splits(study.items) * draws:
+            by_class = defaultdict(list)
+            for number in rng.sample(rest, len(rest)):
+                by_class[study.items[number].label].append(number)
+            splits.append(Split(sorted(n for each in by_class.values() for n in each[:5]), test))
+        found = fit_each(study, splits, lambda made, split: study.judge(made, split.test))
     return Report.of(pooled(found))
 
 

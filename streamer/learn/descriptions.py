@@ -22,6 +22,8 @@ _TWO_KINDS, _NEARLY_ALL = 0.7, 0.9
 """The best cut through one bell curve explains 0.64 of its variance, and through two, more."""
 _ORDINARY, _MARGIN = 0.995, 0.005
 """An event must match better than this share of ordinary footage does, by so much."""
+_LUCK = 0.05
+"""A gain in accuracy on a few clips that proves nothing."""
 _FREEDOM = 300.0
 """The variance of a correction's weights, in logits. It lets near twins be taught apart."""
 
@@ -49,15 +51,19 @@ def adapted(texts: Floats, windows: Floats) -> LinearClassifier | None:
         return described(texts, max(cut, LEAST_MATCH)) if explained > _TWO_KINDS else None
     varied = windows - centre
     leads = varied @ contrasts.T
-    explained, _ = _best_cut(leads @ np.linalg.svd(leads, full_matrices=False)[2][0])
+    main = leads @ np.linalg.svd(leads, full_matrices=False)[2][0]
+    explained, cut = _best_cut(main)
     is_unanimous = np.bincount(matches.argmax(axis=1)).max() >= _NEARLY_ALL * len(windows)
     if not explained or (is_unanimous and explained <= _TWO_KINDS):
         return None
+    sides = windows[main < cut], windows[main >= cut]
+    if explained > _TWO_KINDS and max(map(len, sides)) >= _NEARLY_ALL * len(windows):
+        centre = sum(side.mean(axis=0) for side in sides) / 2  # the mean lies among the usual ones
     # Faint contrasts are noisy, so they lean on whatever else in the pictures changes with them.
     spread, along = float(leads.std()), leads.T @ varied
     leaning = 0.5 / (1 + (_SHARPNESS * spread / _CLEAR) ** 2)
     contrasts = contrasts + leaning * (along * spread / (varied @ along.T).std() - contrasts)
-    leads = varied @ contrasts.T
+    leads = (windows - centre) @ contrasts.T
     sharpness, log_shares = max(_SHARPNESS, _CLEAR / float(leads.std())), np.zeros(len(texts))
     for _ in range(100):
         shares = scipy.special.softmax(sharpness * leads + log_shares, axis=1).mean(axis=0)
@@ -104,3 +110,32 @@ def corrected(
     best = scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B").x
     changed = prior.weights + best.reshape(prior.weights.shape)
     return LinearClassifier(changed.astype(np.float32), prior.bias, {})
+
+
+def confirmed(
+    prior: LinearClassifier, windows: Floats, labels: Integers, weights: Floats
+) -> LinearClassifier:
+    """Give what windows of every class bear out of a classifier. The weights count the clips.
+
+    If it gets them right, that is all of it. Otherwise it is centred on them, and given the
+    likeliest sharpness and biases, so that descriptions which tell nothing come to say nothing.
+    """
+    count, centre = prior.n_outputs, np.average(windows, axis=0, weights=weights)
+    contrasts = prior.weights - prior.weights.mean(axis=0)
+    leads = (windows - centre) @ contrasts.T
+    spread, doubt = max(float(leads.std()), 1e-3), 1 / (weights.sum() + 2)
+    targets = np.where(np.eye(count)[labels], 1 - doubt, doubt / (count - 1))
+
+    def loss(found: Floats) -> float:
+        logs = scipy.special.log_softmax(found[0] / spread * leads + found[1:], axis=1)
+        return float(found[1:] @ found[1:] / 2 - weights @ np.vecdot(targets, logs))
+
+    bounds = [(0, 10)] + [(None, None)] * count
+    sharpness, *bias = scipy.optimize.minimize(loss, np.eye(count + 1)[0], bounds=bounds).x
+    contrasts *= np.float32(sharpness / spread)
+    centred = LinearClassifier(contrasts, bias - contrasts @ centre, {})
+    as_it_is, if_centred = (
+        np.average(each.probabilities(windows).argmax(axis=1) == labels, weights=weights)
+        for each in (prior, centred)
+    )
+    return prior if as_it_is >= max(if_centred - _LUCK, (1 + 1 / count) / 2) else centred

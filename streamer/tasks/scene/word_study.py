@@ -5,6 +5,7 @@ classes' descriptions, or else of their names, say which ways matter. They form 
 whose weight is tuned like any other's, so names that mean nothing cost little.
 """
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -15,13 +16,13 @@ from streamer.analysis.channels import Codebook
 from streamer.analysis.coder import WindowCoder
 from streamer.analysis.describing import DescribedItems
 from streamer.analysis.recipe import WORDS, ChannelRecipe
-from streamer.arrays import Floats
+from streamer.arrays import Floats, Integers
 from streamer.coding.coders import MeanSpec
-from streamer.datasets.examples import class_numbers, examples_of
+from streamer.datasets.examples import class_numbers
 from streamer.errors import StreamerError
 from streamer.jobs.job import Job
 from streamer.labels import UNKNOWN, label_key
-from streamer.learn.descriptions import corrected, described
+from streamer.learn.descriptions import confirmed, corrected, described
 from streamer.learn.linear import LinearClassifier
 from streamer.learn.report import Verdict
 from streamer.tasks.scene.judging import judge_described
@@ -31,10 +32,8 @@ from streamer.tasks.scene.words import class_vectors, no_novelty
 from streamer.tasks.task import Study
 
 _MATCHES = "matches"
-_MAGNIFIED = 1000
-"""Matches differ in the second decimal, and a channel that varies so little would be passed over."""
-_PRIOR = 6.0
-"""The spread of the descriptions' own logits, beside one clip of each class."""
+_CLIPS_WORTH = 5
+"""Descriptions have as much say as this many clips of each class."""
 
 
 def with_matches(recipe: ChannelRecipe, is_described: bool) -> ChannelRecipe:
@@ -74,13 +73,22 @@ class WordStudy(Study[SceneLabeller]):
             rows = [vectors[name] for name in texts]
             self._words = Words(texts, described(np.stack(rows))) if texts else None
         directions = np.stack(list(vectors.values()))
-        projection = _MAGNIFIED * (directions - directions.mean(axis=0)).T
-        self._matches = Codebook(np.zeros((1, len(directions)), np.float32), None, projection, 1e9)
+        self._directions = (directions - directions.mean(axis=0)).T
+
+    def _matches(self, chosen: list[int]) -> Codebook:
+        """Matches are scaled to vary as much as the vectors do, so that the weights mean what they say."""
+        data, directions = self._data, self._directions
+        hops = ((item, hop) for item in chosen for hop in data.windows[item][0])
+        vectors = np.concatenate([e for pair in hops if (e := data.points(*pair, 0)) is not None])
+        ratio = vectors.var(axis=0).sum() / max((vectors @ directions).var(axis=0).sum(), 1e-12)
+        # So wide a spread keeps the channel out of a window's profile.
+        atoms, spread = np.zeros((1, directions.shape[1]), np.float32), 1e9
+        return Codebook(atoms, None, directions * np.float32(math.sqrt(ratio)), spread)
 
     def fit(self, chosen: list[int]) -> SceneLabeller:
         data, words = self._data, self._words
         codebooks = self._codebooks or data.fit_coder(chosen).codebooks
-        codebooks = [*codebooks[: len(data.recipe.channels) - 1], self._matches]
+        codebooks = [*codebooks[: len(data.recipe.channels) - 1], self._matches(chosen)]
         taught = {self.items[number].label for number in chosen} - {UNKNOWN}
         if words and (len(taught) < 2 or not taught.issuperset(words.texts)):
             return self._corrected(words, WindowCoder(data.recipe, codebooks, data.network), chosen)
@@ -96,43 +104,42 @@ class WordStudy(Study[SceneLabeller]):
         places = ((item, hops) for item in chosen for hops in self._data.windows[item])
         return map(coder.encode, self._data.summaries(coder, places))
 
-    def _vectors(self, coder: WindowCoder, chosen: list[int]) -> Floats:
-        return np.stack([codes[0] for codes, _ in self._encoded(coder, chosen)])
+    def _evidence(
+        self, words: Words, outputs: list[str], coder: WindowCoder, chosen: list[int]
+    ) -> tuple[LinearClassifier, Floats, Integers, Floats]:
+        """Give the descriptions' classifier for these outputs, and the windows, labels and weights.
+
+        An output with no description gets the logit of matching nothing.
+        """
+        rows = [[*words.texts, name].index(name) for name in outputs]
+        prior = LinearClassifier(words.classifier.weights[rows], words.classifier.bias[rows], {})
+        vectors = np.stack([codes[0] for codes, _ in self._encoded(coder, chosen)])
+        counts = np.array([len(self._data.windows[number]) for number in chosen])
+        labels = np.repeat([outputs.index(self.items[number].label) for number in chosen], counts)
+        return prior, vectors, labels, np.repeat(1 / counts, counts)
 
     def _corrected(self, words: Words, coder: WindowCoder, chosen: list[int]) -> SceneLabeller:
         """Some classes have no clips, so the descriptions decide, and the clips only correct them."""
-        items = [self.items[number] for number in chosen]
-        numbers = class_numbers([*words.texts, *(item.label for item in items)])
-        rows = [[*words.texts, name].index(name) for name in numbers]  # new ones match nothing
-        prior = LinearClassifier(words.classifier.weights[rows], words.classifier.bias[rows], {})
-        _, examples = examples_of(items, [len(self._data.windows[number]) for number in chosen])
-        labels = np.array([numbers[item.label] for item in items])[examples.items]
-        some_codes, profile = next(self._encoded(coder, chosen))
-        length = prior.weights.shape[1]
-        best = corrected(prior, self._vectors(coder, chosen), labels, examples.item_weights)
-        weights = np.pad(best.weights, ((0, 0), (0, sum(map(len, some_codes)) - length)))
-        classifier, classes = LinearClassifier(weights, best.bias, {}), list(numbers)[:-1]
-        novelty = no_novelty(len(profile))
+        outputs = list(class_numbers([*words.texts, *(self.items[n].label for n in chosen)]))
+        best = corrected(*self._evidence(words, outputs, coder, chosen))
+        codes, profile = next(self._encoded(coder, chosen))
+        weights = np.pad(best.weights, ((0, 0), (0, sum(map(len, codes[1:])))))
+        classifier, novelty = LinearClassifier(weights, best.bias, {}), no_novelty(len(profile))
+        recipe, codebooks = coder.recipe.only_coding(), coder.codebooks
         return SceneLabeller(
-            coder.recipe, classes, coder.codebooks, classifier, novelty, coder.network, words=words
+            recipe, outputs[:-1], codebooks, classifier, novelty, coder.network, words=words
         )
 
     def _with_prior(
         self, words: Words, labeller: SceneLabeller, taught: LinearClassifier, chosen: list[int]
     ) -> LinearClassifier:
-        """Add the descriptions' own opinion, which fades as the clips grow in number."""
-        own, length = words.classifier.weights[:-1], words.classifier.weights.shape[1]
-        rows = [labeller.classes.index(name) for name in words.texts]
-        vectors = self._vectors(labeller.coder, chosen)
-        contrasts = own - own.mean(axis=0)
-        if not (spread := (vectors @ contrasts.T).std(axis=0).mean()):
-            return taught
-        clips_each = len(chosen) / len(labeller.classes)
-        contrasts *= _PRIOR / clips_each / spread
-        weights, bias = taught.weights.copy(), taught.bias.copy()
-        weights[rows, :length] += contrasts
-        bias[rows] -= contrasts @ vectors.mean(axis=0)
-        return LinearClassifier(weights, bias, taught.settings)
+        """Average with the descriptions' own opinion, which fades as the clips grow in number."""
+        outputs = [*labeller.classes, UNKNOWN][: taught.n_outputs]
+        prior = confirmed(*self._evidence(words, outputs, labeller.coder, chosen))
+        share = min(_CLIPS_WORTH / (_CLIPS_WORTH + len(chosen) / len(outputs)), 0.5)
+        weights, bias = taught.weights * np.float32(1 - share), taught.bias * (1 - share)
+        weights[:, : prior.weights.shape[1]] += share * prior.weights
+        return LinearClassifier(weights, bias + share * prior.bias, taught.settings)
 
     def judge(self, labeller: SceneLabeller, numbers: list[int]) -> list[Verdict]:
         return judge_described(self._data, labeller, numbers)
