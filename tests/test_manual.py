@@ -66,7 +66,7 @@ def test_commands_and_programs_run(page, home, request):
     ]
     programs = examples(page, "python")
     environment = os.environ | {"STREAMER_FACE_DETECTOR": "cascade"}
-    if "--finetune" in str(commands):
+    if re.search("--finetune|--words", str(commands)):  # too heavy for a newcomer's first run
         require("torch")
     endpoint, swaps = f"ipc://{home}/events", {}
     if re.search("streamer watch|subscribe|zmq", str([commands, programs])):

@@ -63,6 +63,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def published():
+    require("torch")  # only those who can compare it need download it
     try:
         return TextReader(NAME)
     except StreamerError as error:

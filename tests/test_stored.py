@@ -52,7 +52,8 @@ def test_a_stored_model_gives_its_scores(path):
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("*/index")), ids=lambda p: p.parent.name)
 def test_a_stored_index_finds_its_footage(folder, tmp_path):
-    index = shutil.copytree(folder, tmp_path / "index")
+    if Index(index := shutil.copytree(folder, tmp_path / "index")).takes_words:
+        require("onnxruntime")
     best, *_ = json_lines(streamer("search", index, "--like", STORED / "street.mp4").stdout)
     assert best["source"] == "/recordings/street.mp4" and best["similarity"] > 0.8
 

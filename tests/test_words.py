@@ -1,12 +1,13 @@
 """Search by words and models from descriptions, as users make them, with a tiny random network."""
 
+import json
 import shutil
 from datetime import datetime
 
 import cv2
 import numpy as np
 import pytest
-from support import json_lines, refusal, require, streamer, windows
+from support import ROOT, json_lines, refusal, require, streamer, windows
 from words import tiny_checkpoint, tiny_words_recipe
 
 from streamer import Model, StreamerError, train
@@ -140,11 +141,12 @@ def test_ordinary_footage_becomes_the_background(recipe, clips, tmp_path):
     assert train(tmp_path, words=WORDS, recipe=recipe, jobs=1).held_out is None, "no labels there"
 
 
-def test_clips_join_the_words_and_are_measured(recipe, clips, snow):
+def test_clips_join_the_words_and_are_measured(recipe, clips):
     model = train(clips, words=WORDS, recipe=recipe, jobs=1)
     assert model.classes == sorted(each.name for each in clips.iterdir())
-    assert model.held_out.accuracy > 0.9 and set(model.labeller.words.texts) == set(WORDS)
-    assert {each.label for each in model.score(snow)} == {"snow"}
+    assert model.held_out.items == 12 and set(model.labeller.descriptions) == set(WORDS)
+    for name in model.classes:  # to this network the words mean nothing, so the clips must win
+        assert {each.label for each in model.score(clips / name / "0.mp4")} == {name}
 
 
 def test_lessons_of_one_class_correct_a_model_and_leave_it_the_others(described, clips, tmp_path):
@@ -208,3 +210,11 @@ def test_watch_gives_the_windows_of_score_beside_another_model(described, model_
         for each in (watched, scored)
     )
     assert live == stored and len(live) == 10
+
+
+def test_a_stored_index_still_takes_words(recipe, tmp_path):
+    stored = ROOT / "tests" / "stored" / "words-1"
+    folder = shutil.copytree(stored / "index", tmp_path / "index")
+    (best,) = Index(folder, str(recipe.parent / "tiny-siglip")).search_words("snow")
+    expected = json.loads((stored / "expected.json").read_text())["snow"]
+    assert best.similarity == pytest.approx(expected, abs=1e-3)

@@ -56,6 +56,10 @@ def tiny_checkpoint(folder, seed=0):
     add("text_model.embeddings.token_embedding.weight", 300, WIDTH)
     norm("text_model.final_layer_norm")
     linear("text_model.head")
+    # As in the real network, all texts are much alike, and each matches any picture a little.
+    tensors["text_model.head.weight"] *= 0.2
+    tensors["text_model.head.bias"][0] += 5
+    tensors["vision_model.head.mlp.fc2.bias"][0] += 2
     add("logit_scale", 1)
     add("logit_bias", 1)
     config["vision_config"] |= {"image_size": SIDE, "patch_size": 8}

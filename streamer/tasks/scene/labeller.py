@@ -83,6 +83,10 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
         ):
             raise ValueError("the classifier of regions does not match the model")
 
+    @property
+    def descriptions(self) -> dict[str, list[str]]:
+        return self.words.texts if self.words else {}
+
     @cached_property
     def coder(self) -> WindowCoder:
         return WindowCoder(self.recipe, self.codebooks, self.network)
