@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -93,6 +94,18 @@ def checked_page(browser):
     assert not errors, errors
     local = "http://127.0.0.1:", "data:", "blob:", "file:"
     assert all(address.startswith(local) for address in addresses)
+
+
+@contextlib.contextmanager
+def stopped(*processes):
+    for process in processes:
+        os.kill(process.pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for process in processes:
+            with contextlib.suppress(ProcessLookupError):  # watch replaces what stays stopped
+                os.kill(process.pid, signal.SIGCONT)
 
 
 def fits_a_phone(page):

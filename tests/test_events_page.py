@@ -4,7 +4,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from browsing import fits_a_phone, reviewing
+from browsing import fits_a_phone, reviewing, stopped
 from support import eventually, streamer
 
 from streamer.cli import footage
@@ -120,6 +120,14 @@ def test_a_timeline_goes_from_a_minute_to_a_month(page, app):
     assert {"rain", "snow"} <= set(page.locator(".legend .chip span").all_inner_texts())
     page.click(".alert-mark[title^='2 alerts']")
     page.wait_for_selector("[aria-pressed=true]:text-is('Week')")
+
+
+def test_a_server_that_stops_is_noticed_on_a_page_at_rest(page, app):
+    page.goto(f"{app.url}#/events/timelines")
+    page.wait_for_selector(".legend .chip")
+    with stopped(app.process):
+        page.wait_for_selector("#banner:has-text('out of date')")
+    page.wait_for_selector("#banner", state="hidden")
 
 
 def test_colours_have_names_do_not_repeat_and_ignore_arrival(page, app):

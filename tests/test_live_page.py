@@ -1,9 +1,7 @@
 """The Live page, in Chromium, on a real `watch` with real cameras."""
 
 import base64
-import contextlib
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -13,7 +11,7 @@ import cv2
 import numpy as np
 import psutil
 import pytest
-from browsing import App, fits_a_phone
+from browsing import App, fits_a_phone, stopped
 from prometheus_client.parser import text_string_to_metric_families
 from support import PATIENCE, PROGRAM, RtspServer, eventually, free_port, running, shared
 from watching import Watch
@@ -60,18 +58,6 @@ def live(page, scene):
     page.goto(scene.app.url)
     page.wait_for_selector(LABELLED)
     return page
-
-
-@contextlib.contextmanager
-def stopped(*processes):
-    for process in processes:
-        os.kill(process.pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        for process in processes:
-            with contextlib.suppress(ProcessLookupError):  # watch replaces what stays stopped
-                os.kill(process.pid, signal.SIGCONT)
 
 
 def test_tiles_follow_labels_alerts_and_outages(live):

@@ -33,7 +33,7 @@ def demo(web: Web = None) -> None:
         folder = Path(name)
         _train(folder)
         if web:
-            _show_dashboard(folder, web)
+            _show_web_app(folder, web)
         else:
             history = Path(tempfile.mkdtemp(prefix="streamer-demo-history-"))  # it is to stay
             _show_labels(folder, history)
@@ -119,7 +119,7 @@ def _show_alerts(folder: Path) -> None:
             _say(f"   picture  {alert.picture}\n   clip     {alert.clip}")
 
 
-def _show_dashboard(folder: Path, address: str) -> None:
+def _show_web_app(folder: Path, address: str) -> None:
     from streamer.alerts.rules import Rule
     from streamer.cli import footage
     from streamer.cli.watch import run_watcher

@@ -21,9 +21,9 @@ def review(
     ],
     web: Web = None,
     model: Models = None,
-    lessons: Annotated[
+    training_folder: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Keep taught clips here. [default: in the workspace]"),
+        typer.Option(metavar="FOLDER", help="The clips that --model was trained on."),
     ] = None,
     workspace: Annotated[
         Path | None,
@@ -46,6 +46,8 @@ def review(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with file_errors(folder):
         folder.stat()
+    if training_folder and not training_folder.exists():
+        raise StreamerError(f"{training_folder}: no such file or folder")
     if not folder.is_dir():
         raise StreamerError(f"{folder}: not a folder; name the folder that holds it")
     folder = folder.resolve()
@@ -58,7 +60,7 @@ def review(
     site = Site(
         name=folder.name,
         workspace=workspace,
-        lessons=(lessons or workspace / "lessons").absolute(),
+        training_folder=training_folder,
         runtime=Runtime.of_user(device),
         recordings=None if is_history else folder,
         history=folder if is_history else None,

@@ -7,6 +7,7 @@ from collections import deque
 from typing import NamedTuple, Self
 
 import av
+import cv2
 import msgspec
 import zmq
 
@@ -14,11 +15,11 @@ from streamer.errors import InputError, StreamerError
 from streamer.video.frames import Frame
 from streamer.video.hops import Crop, Needs, View
 from streamer.video.recent import Recent, Run
-from streamer.video.writing import JpegWriter
 
 _PATIENCE, _ATTENTION = 4.0, 5.0
 """Seconds to wait for packets, and for which frames are kept after a picture was asked for."""
 _MOST_KEPT = 3
+_QUALITY = 75
 _TIE = 1.1e-3
 
 
@@ -75,7 +76,7 @@ class PreviewServer:
     """Labels come after their frames, so while someone looks, a few frames wait for theirs."""
 
     def __init__(self, endpoint: str, recent: Recent | None) -> None:
-        self._jpeg, self._recent = JpegWriter(), recent
+        self._recent = recent
         self._latest: Frame | None = None
         self._kept: deque[tuple[float, Frame]] = deque(maxlen=_MOST_KEPT)
         self._moments: Moments | None = None
@@ -119,4 +120,5 @@ class PreviewServer:
         labelled = [each for each in list(self._kept) if each[0] < request.labelled]
         moment, frame = labelled[-1] if labelled else (latest.time, latest)
         view = View(request.side, request.side, "picture", 1, request.crop)
-        return Reply(self._jpeg(frame.pixels(view)), moment)
+        _, jpeg = cv2.imencode(".jpg", frame.pixels(view), [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])
+        return Reply(jpeg.tobytes(), moment)

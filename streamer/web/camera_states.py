@@ -16,7 +16,6 @@ REMEMBERED = 3600
 """Seconds of labels that are kept in memory."""
 _LATE = 2.5
 """Labels or frames that are so many seconds overdue have stopped."""
-_RATE_SECONDS = 4
 
 Health: TypeAlias = Literal["online", "offline", "frozen", "stalled", "waiting", "unlabelled"]
 Place: TypeAlias = tuple[str, str | None]
@@ -90,11 +89,13 @@ class CameraRecord:
             self.detail = status.detail
         elif status.state == "online":
             self._online_at = self.watched.coverage.seen_until
+            self._frames.clear()
         elif status.state == "heartbeat":
             self._forget(self.watched.coverage.seen_until - REMEMBERED)
             self.health()  # so that a page that opens later knows at once what has stopped
-        if not self._frames or time.monotonic() > self._frames[-1][0] + _RATE_SECONDS:
-            self._frames.append((time.monotonic(), self.watched.capture.vitals.frames))
+            vitals = self.watched.capture.vitals
+            if vitals.frames and self.watched.coverage.online:
+                self._frames.append((vitals.reached, vitals.frames))
 
     def _forget(self, moment: float) -> None:
         for key, runs in list(self._runs.items()):
@@ -125,9 +126,11 @@ class CameraRecord:
         return "unlabelled" if is_unlabelled else "online"
 
     def frame_rate(self) -> float | None:
-        if not (marks := list(self._frames)) or (seconds := time.monotonic() - marks[0][0]) < 3:
+        """Frames come in bursts, so they are counted against media time and not the clock."""
+        vitals, marks = self.watched.capture.vitals, list(self._frames)
+        if not marks or (seconds := vitals.reached - marks[0][0]) < 1:
             return None
-        return round(float(self.watched.capture.vitals.frames - marks[0][1]) / seconds, 1)
+        return round(float((vitals.frames - marks[0][1]) / seconds), 1)
 
     def current(self) -> Iterator[Window]:
         """The windows that are the latest word of the models that run now."""

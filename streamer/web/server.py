@@ -35,7 +35,7 @@ def listen(address: str) -> tuple[socket.socket, str | None]:
         ), token
     except OSError as error:
         raise StreamerError(
-            f"{address}: cannot serve the dashboard there: {os.strerror(error.errno or 0).lower()}"
+            f"{address}: cannot serve the web app there: {os.strerror(error.errno or 0).lower()}"
         ) from None
 
 

@@ -38,7 +38,7 @@ def open_watcher(
         site = Site(
             name=config_file.stem if config_file else "",
             workspace=workspace,
-            lessons=Path(config.training_folder or workspace / "lessons").absolute(),
+            training_folder=Path(config.training_folder) if config.training_folder else None,
             runtime=cameras[0].runtime,
             history=history,
             watcher=watcher,
@@ -46,5 +46,5 @@ def open_watcher(
             zones_file=zones_file(config, config_file),
         )
         with serve(site, listener, token) as url:
-            log.info("Dashboard at %s", url)
+            log.info("The web app is at %s", url)
             yield watcher

@@ -24,8 +24,9 @@ class Site:
     name: str
     workspace: Path
     """The app's own files. Whoever writes there first makes the folder."""
-    lessons: Path
     runtime: Runtime
+    training_folder: Path | None = None
+    """The clips that the models were trained on. They are only read."""
     recordings: Path | None = None
     history: Path | None = None
     models: tuple[str, ...] = ()

@@ -143,23 +143,23 @@ class _Alerts:
         with self._opened(asked.id) as (history, alert):
             outcome: dict[str, Any] = {"taught": None}
             try:
-                course = self._course(alert)
-            except StreamerError as error:
-                outcome["refusal"] = str(error)
-            else:
-                outcome["model"] = course.name
-                if asked.is_right is None:
+                outcome["model"] = (course := self._course(alert)).name
+                if asked.label is None:
                     course.withdraw(asked.id)
-                elif alert.event.clip:
+                if asked.is_right is not None:
                     outcome["taught"] = {"label": _teach(course, alert, asked)}
-                else:
-                    outcome["refusal"] = "This alert has no clip to learn from."
+            except StreamerError as error:
+                if asked.label is not None:
+                    raise
+                outcome["refusal"] = str(error)
             reviewing.record_verdict(history, asked.id, asked.is_right, bool(outcome["taught"]))
             return outcome | {"alert": _card(history, history.alert(asked.id))}
 
 
 def _teach(course: Course, alert: StoredAlert, asked: _Judging) -> str | None:
-    event, clip = alert.event, Path(alert.event.clip or "")
+    if not alert.event.clip:
+        raise StreamerError("This alert has no clip to learn from.")
+    event, clip = alert.event, Path(alert.event.clip)
     start, seconds, _ = clip_facts(clip)
     first = max(event.start - start, 0)
     last = seconds if event.end is None else min(event.end - start, seconds)
@@ -185,10 +185,12 @@ def _card(history: History, alert: StoredAlert) -> dict[str, Any]:
 
 def _trace(history: History, alert: StoredAlert, first: float, last: float) -> Iterator[Any]:
     """What the alert's model said through its clip. Each window has the time around its middle."""
-    for series in history.series(alert.camera, first, last):
+    for series in history.series(alert.camera, first - MARGIN, last):
         if (series.model, series.zone) != (alert.event.model, alert.event.zone or None):
             continue
         for window, own in zip(series.windows, blocks.own_starts(series.windows), strict=True):
+            if window["end"] <= first:
+                continue
             early = (own - window["start"]) / 2
             has_box = not (
                 window["track"] or math.isnan(window["box"][0])

@@ -36,7 +36,7 @@ def teaching_of(site: Site) -> Teaching:
 
     # Beside cameras, training keeps to one core.
     resources = Resources(1 if site.watcher else None, device=site.runtime.device)
-    return Teaching(site.workspace / "models", uses, site.lessons, resources, reload)
+    return Teaching(site.workspace / "models", uses, site.training_folder, resources, reload)
 
 
 class _Named(msgspec.Struct, kw_only=True):

@@ -69,6 +69,8 @@ addEventListener("unhandledrejection", (event) => {
   report(event.reason);
 });
 
+// The page that the address names is fetched meanwhile.
+if (Object.hasOwn(TITLES, currentRoute().part)) import(`./pages/${currentRoute().part}.js`).catch(() => {});
 const site = await describeSite();
 knowAlarming(site.alarming);
 know(site.labels);

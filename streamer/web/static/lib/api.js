@@ -1,6 +1,6 @@
 // Asking the server, and knowing whether it still answers.
 
-const PROBE_AFTER = 1000, PROBE_PATIENCE = 2000;
+const LONGEST_SILENCE = 1500, PROBE_PATIENCE = 2500;
 
 /** The state is "good", "lost" or "refused". The shell shows it. */
 export const connection = { state: "good", onchange: null };
@@ -19,18 +19,22 @@ export function url(path, query = {}) {
   return `api/${path}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
 }
 
-let probing = false;
+let isProbing = false, answeredAt = Date.now();
 
-/** A request may be slow and still be well, so a second one tells whether the server is there. */
+/** A request may be slow and still be well, and a page may ask nothing, so a silence is looked into. */
 async function probe() {
-  if (probing) return;
-  probing = true;
-  await fetch("healthz", { signal: AbortSignal.timeout(PROBE_PATIENCE) }).catch(() => setState("lost"));
-  probing = false;
+  if (isProbing || document.hidden || Date.now() < answeredAt + LONGEST_SILENCE) return;
+  isProbing = true;
+  const isWell = await fetch("healthz", { priority: "high", signal: AbortSignal.timeout(PROBE_PATIENCE) }).then(({ ok }) => ok, () => false);
+  if (!isWell && Date.now() > answeredAt + LONGEST_SILENCE) setState("lost");
+  if (isWell && connection.state === "lost") setState("good");
+  if (isWell) answeredAt = Date.now();
+  isProbing = false;
 }
 
+setInterval(probe, LONGEST_SILENCE / 3);
+
 async function request(address, options) {
-  const timer = setInterval(probe, PROBE_AFTER);
   let response, text;
   try {
     response = await fetch(address, options);
@@ -39,9 +43,8 @@ async function request(address, options) {
     if (error.name === "AbortError") throw error;
     setState("lost");
     throw refusal("No answer from streamer", 0);
-  } finally {
-    clearInterval(timer);
   }
+  answeredAt = Date.now();
   const { ok, status } = response;
   setState(status === 401 ? "refused" : status > 501 ? "lost" : "good");
   if (!ok) throw refusal(status === 401 ? "The token was refused" : text, status);

@@ -9,7 +9,7 @@ const FAINTEST_HEAT = 0.6;
 
 const within = ([x, y, width, height], [left, top, across, down]) => [(x - left) / across, (y - top) / down, width / across, height / down];
 
-export const strength = ({ score, level }) => (level != null ? `level ${level.toFixed(1)}` : score != null ? percent(score) : "");
+export const strength = ({ label, score, level }) => (label === "unknown" ? "" : level != null ? `level ${level.toFixed(1)}` : score != null ? percent(score) : "");
 
 export function box(place, label, caption, view = WHOLE) {
   const shown = within(place, view);

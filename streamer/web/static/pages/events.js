@@ -31,7 +31,7 @@ export default async function (root, { path, query, signal }) {
   root.append(toolbar);
   if (isTimelines) {
     showTimelines(root, overview, filters, signal);
-    return void (linked && viewAlert(linked));
+    return void (linked && overview.has_history && viewAlert(linked));
   }
 
   const rules = [...new Set(overview.counts.map(({ rule }) => rule))].sort();

@@ -8,7 +8,7 @@ import { layerControls, layers } from "./live/layers.js";
 import { teachMoment } from "./live/teaching.js";
 import { tile } from "./live/tile.js";
 
-const NARROWEST = 280, GAP = 12, MARGIN = 16;
+const NARROWEST = 280, GAP = 12, MARGIN = 16, BESIDE_STRIPS = 96;
 const TROUBLES = { offline: "offline", frozen: "frozen", stalled: "with no picture", unlabelled: "with no labels", waiting: "waiting for labels" };
 
 function summary(cameras) {
@@ -26,11 +26,12 @@ function arrange(grid, tiles) {
   const shapes = tiles.map((each) => each.shape()).filter(Boolean).sort();
   const shape = Math.min(Math.max(shapes[shapes.length >> 1] ?? 16 / 9, 1), 2);
   const width = grid.clientWidth, height = innerHeight - (grid.getBoundingClientRect().top + scrollY) - MARGIN;
-  const facts = Math.max(...tiles.map(({ element }) => element.querySelector(".strips").offsetHeight)) + 84;
+  const facts = tiles.map(({ element }) => element.querySelector(".strips").offsetHeight + BESIDE_STRIPS);
   const most = Math.max(Math.floor((width + GAP) / (NARROWEST + GAP)), 1);
   const plans = Array.from({ length: Math.min(most, tiles.length) }, (_, index) => {
     const columns = index + 1, rows = Math.ceil(tiles.length / columns);
-    const across = (width + GAP) / columns - GAP, down = (height + GAP) / rows - GAP - facts;
+    const words = Array.from({ length: rows }, (_, row) => Math.max(...facts.slice(row * columns, (row + 1) * columns))).reduce((a, b) => a + b);
+    const across = (width + GAP) / columns - GAP, down = (height + GAP - words) / rows - GAP;
     return { columns, across, down, size: Math.min(across, down * shape) };
   });
   const best = plans.reduce((a, b) => (b.size > a.size ? b : a)), fits = most > 1 && best.size >= 0.85 * NARROWEST;

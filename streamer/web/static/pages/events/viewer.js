@@ -80,7 +80,7 @@ export async function viewAlert(id, beside) {
 
   const bindings = verdictKeys(() => alert, () => step(1, true));
   const button = (key, name, symbol, isOn, kind = "") =>
-    h(`button${kind}`, { ariaPressed: isOn, dataset: { key }, onclick: bindings.find((each) => each.key === key).run }, icon(symbol), h("span", name), kbd(key));
+    h(`button${kind}`, { ariaLabel: name, ariaPressed: isOn, dataset: { key }, onclick: bindings.find((each) => each.key === key).run }, icon(symbol), h("span", name), kbd(key));
 
   async function showMarks() {
     const shown = alert, middle = shown.start + TIMELINE_SPAN / 2;

@@ -5,7 +5,7 @@ import { colour } from "../../lib/labels.js";
 import { heat, screen, zone } from "../../lib/scene.js";
 import { lengthOf, measure, pictureOf } from "./cards.js";
 
-const MOST_SCORES = 4;
+const MOST_SCORES = 4, STUB = 0.12;
 
 function sentences(alert) {
   const { label, rule, reason, score, threshold, model, end } = alert;
@@ -46,11 +46,13 @@ export function trace(alert, seek) {
   const share = (time) => Math.min(Math.max((time - start) / (end - start), 0), 1);
   const spanning = (first, last) => ({ left: percent(share(first), 2), width: percent(share(last) - share(first), 2) });
   const top = Math.max(1, 1.1 * (alert.threshold ?? 0) * (alert.task === "anomaly"), ...windows.map(({ strength }) => strength ?? 0));
+  // Of a window with another label, only that label's score is known, which the threshold is not about.
+  const height = ({ label, strength }) => (label === alert.label || alert.task === "anomaly" ? (strength ?? top) / top : STUB);
   const bars = windows.map((each) =>
     h("i.window", {
       class: each.label === alert.label && "own",
       title: [clock(each.end), each.label, each.strength != null && measure(alert, each.strength)].filter(Boolean).join(" · "),
-      style: { ...spanning(each.start, each.end), height: percent((each.strength ?? top / 2) / top), background: colour(each.label) },
+      style: { ...spanning(each.start, each.end), height: percent(height(each)), background: colour(each.label) },
     }),
   );
   const head = h("i.head");

@@ -28,10 +28,9 @@ function figures({ health, rate, delay, dropped }) {
 /** The models that see one person share a box. A scene's box is faint unless its label matters. */
 function boxes({ windows, view }) {
   const things = Map.groupBy(windows.filter((each) => each.box), (each) => `${each.zone} ${each.box}`);
-  const caption = (each) => [each.label, strength(each)].filter(Boolean).join(" ");
   return [...things.values()].map((thing) => {
     const [first] = thing, matters = first.track || first.level > 1 || isAlarming(first.label);
-    const made = box(first.box, first.label, matters && thing.map(caption).join("\n"), view);
+    const made = box(first.box, first.label, matters && thing.map(({ label }) => label).join("\n"), view);
     made.classList.toggle("faint", !matters);
     return made;
   });
