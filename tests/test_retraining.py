@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import require
+from words import tiny_words_recipe
 
 from streamer import Model, train
 from streamer.cli import footage
@@ -190,6 +192,10 @@ def test_one_lesson_leaves_the_index_in_force_and_a_failed_reload_is_told(
     course = teaching.course("street")
     course.add(snow, 1, 4, Origin("gate", 1.8e9), "snow")
     teaching.train(course)
+    teaching.stop()
+    teaching.wait()
+    assert not teaching.failures and len(course.book().versions) == 1
+    teaching.train(course)
     with pytest.raises(StreamerError, match="already under way"):
         teaching.train(course)
     teaching.wait()
@@ -251,6 +257,25 @@ def test_an_anomaly_model_accepts_one_false_alarm_and_finds_the_rest(tmp_path):
 
     new = Model.load(path)
     assert level(new, "rain") < 1 < min(level(old, "rain"), level(new, "test card"))
+
+
+def test_false_alarms_alone_correct_a_model_of_words_but_cannot_vouch_for_it(tmp_path, clips):
+    require("sentencepiece")
+    words = {"rain": "a street in rain", "snow": "a street in snow"}
+    train(output=(path := tmp_path / "w.model"), words=words, recipe=tiny_words_recipe(tmp_path))
+    old = Model.load(path)
+    teaching = Teaching(tmp_path, lambda: [Use(old)], resources=Resources(1))
+    course = teaching.course("w")
+    assert "needs a lesson" in material.lack(course, course.book())
+    for number, clip in enumerate(sorted(clips.glob("rain/[012].mp4"))):
+        course.add(clip, 0, 3, Origin("gate", 1.8e9 + 1000 * number), said="snow")
+    with pytest.raises(StreamerError, match="described in words"):
+        course.remove_class("snow")
+    teaching.train(course)
+    teaching.wait()
+    new = course.book().versions[1]
+    assert new.classes == old.classes and "No clip of snow" in new.held_back
+    assert new.comparison.added.new == new.comparison.added.tested == 3
 
 
 def test_stored_lessons_open_whole(tmp_path):

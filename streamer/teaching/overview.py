@@ -89,7 +89,7 @@ def shown(entry: Entry, folder: Path | None) -> dict[str, Any]:
     }
     if lesson:
         return facts | {"origin": lesson.origin, "said": lesson.said}
-    name = os.path.relpath(item.path, folder)
+    name = os.path.relpath(item.path, folder.parent if folder and folder.is_file() else folder)
     was = item.label if label_key(item.label) != label_key(entry.label or "") else None
     return facts | {"file": _text(name), "start": item.start, "was": was, "test": item.is_test}
 
