@@ -11,7 +11,7 @@ import time
 
 import numpy as np
 
-from benchmarks.harness import CACHE, ffmpeg, header, row, street
+from benchmarks.harness import CACHE, ffmpeg, header, looped, row, street
 from streamer.jobs.job import Resources
 from streamer.recordings import keeping, listing
 from streamer.recordings.catalogue import Need
@@ -49,7 +49,19 @@ def _archive():
     if (done := folder / "done").exists():
         return root, workspace
     shutil.rmtree(folder, ignore_errors=True)
-    short, long = street(SIZE, 60), street(SIZE, LONG)
+    clip = street(SIZE, 60)
+    short = ffmpeg(
+        "-i",
+        clip,
+        "-c",
+        "copy",
+        "-bsf:v",
+        "h264_metadata=sample_aspect_ratio=1",
+        "-aspect",
+        "16:9",
+        CACHE / "wide.mp4",
+    )
+    long = looped(short, LONG)
     _link(short, root / "sample.mp4")
     archive = Recordings(root, workspace / "recordings", Resources()).archive
     with archive.opened() as database:

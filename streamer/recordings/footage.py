@@ -59,7 +59,6 @@ class Footage(ClipSource):
             and len(container.streams.video) == 1
             and stream.codec_context.name == "h264"
             and stream.frames  # a fragmented file has no count, and no index to seek by
-            and (stream.sample_aspect_ratio or 1) == 1
             and container.start_time == 0
         ):
             return False
