@@ -151,6 +151,22 @@ def test_new_changed_growing_and_missing_files_are_noticed(service, monkeypatch)
         assert store.files() == [root / "long.mp4"]
 
 
+def test_a_disk_that_drops_out_during_the_reading_marks_no_file_as_bad(service, monkeypatch):
+    root, read = service.archive.root, reading.Reader.__call__
+    footage.write_clip(root / "new.mp4", [("rain", 2)], seed=1)
+
+    def dropping(reader, stretch):
+        root.rename(root.with_name("away"))
+        return read(reader, stretch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(reading.Reader, "__call__", dropping)
+        catch_up(service)
+    root.with_name("away").rename(root)
+    catch_up(service)
+    assert [(each.state, each.fault) for each in files_of(service).values()] == [("read", None)] * 2
+
+
 def test_nothing_outside_the_folder_is_reached(service, tmp_path, rain):
     root, (long,) = service.archive.root, files_of(service).values()
     (outside := tmp_path / "private").mkdir()

@@ -25,7 +25,7 @@ CREATE TABLE IF NOT EXISTS files (
     needs INTEGER, -- null before its survey, and -1 if it cannot be read
     share REAL DEFAULT 0, level REAL, fault TEXT, crashes INTEGER DEFAULT 0
 );
-CREATE INDEX IF NOT EXISTS files_by_name ON files (name);
+CREATE INDEX IF NOT EXISTS files_for_totals ON files (name, gone, folder, needs, seconds, share, level);
 CREATE INDEX IF NOT EXISTS files_by_view ON files (view);
 CREATE INDEX IF NOT EXISTS files_to_read ON files (name) WHERE needs > 0;
 CREATE TABLE IF NOT EXISTS details (

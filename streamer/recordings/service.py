@@ -134,8 +134,8 @@ class Recordings:
         """Give the way to a recording. Every path that a request reaches comes from here."""
         with self.archive.opened() as database:
             row = self._row(database, file)
-        if row["needs"] == -1:
-            raise InputError(f"{row['name']}: {row['fault']}")
+        if row["needs"] == -1 or row["seconds"] is None:
+            raise InputError(f"{row['name']}: {row['fault'] or 'has not been looked at yet'}")
         if not file_stamp(path := self.archive.locate(row["path"])):
             raise InputError(f"{row['name']}: has been moved or deleted")
         return Source(path, row["marks"])

@@ -37,4 +37,4 @@ def survey(path: Path) -> Survey:
         marks = None if is_seekable else marks
     height, width, _ = first.pixels(_WHOLE).shape
     poster = JpegWriter()(first.pixels(THUMBNAIL))
-    return Survey(seconds, recorded, width, height, is_plain, marks, poster)
+    return Survey(max(seconds, first.end, 0.001), recorded, width, height, is_plain, marks, poster)

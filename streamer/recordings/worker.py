@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import tee
 from pathlib import Path
@@ -13,11 +13,9 @@ from streamer.datasets.items import Item
 from streamer.datasets.views import Look, look_of
 from streamer.errors import InputError, StreamerError
 from streamer.jobs.job import Job, Resources, open_job
-from streamer.jobs.progress import Unheard
 from streamer.recordings import keeping, views
 from streamer.recordings.catalogue import (
     WITHIN,
-    Activity,
     Archive,
     Findings,
     Need,
@@ -32,41 +30,17 @@ from streamer.recordings.doubts import Doubts
 from streamer.recordings.footage import Source
 from streamer.recordings.indexes import Indexes
 from streamer.recordings.reading import Stretch, spans_of, thumbnail_step
+from streamer.recordings.reporting import Reporter
 from streamer.recordings.scanning import scan
 from streamer.recordings.surveying import Survey, survey
 from streamer.tasks.model import Model
+from streamer.userfiles import file_stamp
 from streamer.video.folders import is_still
 
 _BATCH = 300
 _RESCAN, _SCANNING_SHARE = 5.0, 0.02
 """Scans are at least so many seconds apart, and take at most this share of the time."""
 _REST = 0.25
-
-
-class _Reporter(Unheard):
-    """Tells the page what is being done. Each file's faults are stored when it is read."""
-
-    def __init__(self, database: sqlite3.Connection) -> None:
-        super().__init__()
-        self._database = database
-
-    def begin(self, title: str, file: int | None = None) -> None:
-        amend(self._database, Activity, title=title, share=None, file=file, trouble=None)
-
-    def reach(self, share: float) -> None:
-        amend(self._database, Activity, share=share)
-
-    @contextmanager
-    def stage(
-        self, title: str, total: float, in_bytes: bool = False
-    ) -> Iterator[Callable[[float], None]]:
-        done = 0.0
-
-        def advance(amount: float) -> None:
-            nonlocal done
-            self.reach((done := done + amount) / total)
-
-        yield advance
 
 
 def _glance(path: Path) -> tuple[Survey, Look | None] | str:
@@ -81,7 +55,7 @@ class Worker:
         self, archive: Archive, database: sqlite3.Connection, resources: Resources
     ) -> None:
         self._archive, self._database, self._resources = archive, database, resources
-        self._reporter, self._indexes = _Reporter(database), Indexes(archive, database)
+        self._reporter, self._indexes = Reporter(database), Indexes(archive, database)
         self._wishes, self._next_scan = Wishes(), 0.0
 
     def run(self) -> None:
@@ -148,8 +122,16 @@ class Worker:
                 self._refuse(file, str(error))
 
     def _refuse(self, file: sqlite3.Row, refusal: str) -> None:
+        """A file that has gone or changed meanwhile is not at fault, and is left to the next scan."""
         with self._database:
-            refuse_file(self._archive, self._database, file["id"], refusal)
+            if self._is_unchanged(file):
+                refuse_file(self._archive, self._database, file["id"], refusal)
+            else:
+                query = "UPDATE files SET gone = ? WHERE id = ?"
+                self._database.execute(query, [time.time(), file["id"]])
+
+    def _is_unchanged(self, file: sqlite3.Row) -> bool:
+        return bool(file_stamp(self._archive.root / os.fsdecode(file["path"])) == file["stamp"])
 
     def _survey(self, files: list[sqlite3.Row], job: Job) -> None:
         located, looks = dict(self._located(files)), dict[int, Look]()
@@ -165,7 +147,7 @@ class Worker:
         needs = Need.CODES | Need.LEVELS | Need.WORDS * note(self._database, Findings).has_words
         with self._database:
             views.assign_views(self._database, looks)
-            query = "UPDATE files SET needs = ? WHERE id = ? AND needs IS NULL"
+            query = "UPDATE files SET needs = ? WHERE id = ? AND needs IS NULL AND seconds > 0"
             self._database.executemany(query, [(needs, file["id"]) for file in located])
 
     def _learn(self, view: int, job: Job) -> None:
@@ -219,8 +201,8 @@ class Worker:
         for file, number, count, _ in behind:
             self._reporter.begin("Reading", file["id"])
             reading = next(readings)
-            if reading.refusal:
-                self._refuse(refused := file, reading.refusal)
+            if reading.refusal or (reading.damage and not self._is_unchanged(file)):
+                self._refuse(refused := file, reading.refusal or reading.damage[0])
             elif file is not refused:
                 with self._database:
                     keeping.keep_stretch(self._database, file, number, count, reading)

@@ -4,6 +4,7 @@ import { fill, h, icon } from "../lib/dom.js";
 import { count, length } from "../lib/format.js";
 import { keys } from "../lib/keys.js";
 import { href, remember } from "../lib/router.js";
+import { toast } from "../lib/toast.js";
 import { grid, stretchOf } from "./recordings/cards.js";
 import * as lists from "./recordings/lists.js";
 import { folderList, progress } from "./recordings/progress.js";
@@ -70,7 +71,9 @@ export default async function (root, { path, query, signal, site }) {
     if (!isAsked && !isDue) return;
     const mine = ++turn;
     try {
-      const items = await list.fetch(wanted, overview);
+      const fetching = early ?? list.fetch(wanted, overview);
+      early = null;
+      const items = await fetching;
       if (mine !== turn || (isViewing && fetchedAt != null)) return;
       fetchedAt = news;
       cards.show(items);
@@ -99,13 +102,16 @@ export default async function (root, { path, query, signal, site }) {
   nearing.observe(more);
   signal.addEventListener("abort", () => nearing.disconnect());
 
+  // A list that does not depend on the overview need not wait for it.
+  let early = list.needsOverview ? null : list.fetch(wanted);
+  early?.catch(() => {});
   post("recordings/open", { folder });
   const taught = teacher.refresh();
   if (name === "unsure") await taught;
   else if (name !== "all") say(h("p.muted", "Searching…"));
   poll(refresh, 1500, signal);
   if (query.file) {
-    const { file } = await get(`recordings/files/${encodeURIComponent(query.file)}`, {}, signal).catch((error) => (Promise.reject(error), {}));
-    if (file) open(() => [{ file }], 0, Number(query.t) || 0);
+    const { file } = await get(`recordings/files/${encodeURIComponent(query.file)}`, {}, signal).catch((error) => (signal.aborted || toast(error.message, { kind: "bad" }), {}));
+    if (file && !signal.aborted) open(() => [{ file }], 0, Number(query.t) || 0);
   }
 }

@@ -23,16 +23,17 @@ export function stretchOf({ file, start, end }, time = file.seconds / 2) {
 
 /** Why a moment is on its list. */
 export function findings({ level, reason, scores }) {
-  if (scores) return Object.entries(scores).sort((one, other) => other[1] - one[1]).slice(0, 2).map(([label, score]) => chip(label, percent(score)));
+  const ranked = Object.entries(scores ?? {}).sort((one, other) => other[1] - one[1]);
+  if (scores) return ranked.slice(0, ranked.length > 2 ? 2 : 1).map(([label, score]) => chip(label, percent(score)));
   if (level == null) return null;
   const title = "A level of 1 is the most that is usual for this camera";
-  return h("span.badge", { title, class: level > 1 && "bad" }, level > 1 ? `${REASONS[reason] ?? reason} · ${level.toFixed(1)}` : `Level ${level.toFixed(2)}`);
+  return h("span.badge", { title, class: level > 1 && "bad" }, level > 1 ? [REASONS[reason] ?? reason, h("span.wide-only", `· ${level.toFixed(2)}`)] : `Level ${level.toFixed(2)}`);
 }
 
 function state(file) {
   if (file.state === "unreadable") return h("span.badge.bad", "Cannot be read");
   if (file.state === "waiting") return h("span.badge", icon("clock"), file.share ? `${percent(file.share)} read` : "Waiting");
-  return [file.fault && h("span.badge.warn", { title: file.fault }, "Damaged"), file.level > 1 && h("span.badge.bad", `Unusual · ${file.level.toFixed(1)}`)];
+  return [file.fault && h("span.badge.warn", { title: file.fault }, "Damaged"), file.level > 1 && h("span.badge.bad", `Unusual · ${file.level.toFixed(2)}`)];
 }
 
 /** Under the mouse, a moment plays, and a recording is skimmed from left to right. */
@@ -81,6 +82,7 @@ function card(item, folder, labels, onclick) {
 export function grid({ folder, teacher, onOpen, signal }) {
   const element = h("div.cards.rec-grid"), wanting = [];
   let items = [], made = new Map(), fetching = false;
+  const place = () => [...element.children].indexOf(document.activeElement);
 
   /** A search's cards begin with the nearest thumbnail. One at a time, they get their own frame. */
   async function sharpen() {
@@ -92,7 +94,7 @@ export function grid({ folder, teacher, onOpen, signal }) {
   }
 
   function show(given = items) {
-    const [before, focused] = [made, [...element.children].indexOf(document.activeElement)];
+    const [before, focused] = [made, items[place()]];
     items = given;
     made = new Map(items.map((item) => {
       const labels = [...new Set(teacher.lessonsIn(item.file, item.start, item.end).map((each) => each.label))];
@@ -106,13 +108,15 @@ export function grid({ folder, teacher, onOpen, signal }) {
     }));
     const cards = [...made.values()];
     if (cards.length === element.children.length && cards.every((each, index) => each === element.children[index])) return;
+    const shapes = items.filter(({ file }) => file.width).map(({ file }) => file.width / file.height).sort((one, other) => one - other);
+    element.style.setProperty("--usual-shape", clamp(shapes[shapes.length >> 1] ?? 1.5, 4 / 3, 16 / 9));
     fill(element, cards);
-    cards[focused]?.focus({ preventScroll: true });
+    // The focus stays with its moment, so that a key never labels one that has taken its place.
+    cards[items.findIndex(({ file, start }) => file.id === focused?.file.id && start === focused.start)]?.focus({ preventScroll: true });
     if (!fetching) sharpen();
   }
 
   teacher.addEventListener("change", () => show(), { signal });
-  const place = () => [...element.children].indexOf(document.activeElement);
   return {
     element,
     show,

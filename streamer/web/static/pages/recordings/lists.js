@@ -51,6 +51,7 @@ export function unusual({ folder, signal }) {
 export function unsure({ folder, teacher, signal }) {
   let isLooking = true, asked = null, taught;
   return {
+    needsOverview: true,
     isBusy: () => isLooking,
     async fetch(count, { totals }) {
       const { model, is_trained } = teacher.state;
@@ -67,16 +68,15 @@ export function unsure({ folder, teacher, signal }) {
       return moments.filter((each) => !isTaught(each)).slice(0, count);
     },
     words(items, overview) {
-      const { model, is_trained } = teacher.state;
-      if (!is_trained) {
+      if (!teacher.state.is_trained) {
         return empty("models", "First, make a model",
           h("ol", h("li", "Find a few moments of what you are looking for, and label them."), h("li", "Label a few ordinary moments as background."), h("li", "Press Train.")),
           "This list then offers the moments that the model is least sure of. Labelling those teaches it most.",
           h("a.button", { href: href("recordings", ["unusual"], { folder }) }, "Begin with the unusual moments"));
       }
-      if (items.length) return hint(`Where ${model} hesitates most. Label some of these, and train it again.`, isLooking && " Still looking for more…");
+      if (items.length) return hint("The model hesitates most at these moments. Label some, and train it again.", isLooking && " Still looking for more…");
       if (overview.is_paused) return empty("clock", "Reading is paused", "Resume it to find these moments.");
-      return isLooking || isReading(overview) ? empty("clock", "Looking…", `${model} is being run on the recordings.`) : empty("check", "Nothing left to ask about");
+      return isLooking || isReading(overview) ? empty("clock", "Looking…", "The model is being run on the recordings.") : empty("check", "Nothing left to ask about");
     },
   };
 }
@@ -105,6 +105,7 @@ export function search({ folder, query, reload, signal }) {
   let isWhole = false;
   const turnOn = async () => (await post("recordings/words"), reload());
   return {
+    needsOverview: true,
     get isFixed() {
       return isWhole;
     },
@@ -118,11 +119,12 @@ export function search({ folder, query, reload, signal }) {
       const readable = totals.files - totals.unreadable;
       if (state.files > 0) return hint(`The best matches for “${words}” come first.`, state.files < readable && ` So far, ${state.files} of ${counted(readable, "recording")} can be searched.`);
       const advice = state.lack
-        ? [h("p", "It needs a neural network, which is an extra. In streamer's folder, run this, and then start streamer again:"), h("code", 'pip install ".[cpu]"')]
+        ? [h("p", "It needs a neural network, which is an extra. Run this in streamer's folder, and then start streamer again:"), h("code", 'pip install ".[cpu]"'),
+          h("p", "With an NVIDIA GPU, ", h("code", 'pip install ".[gpu]"'), " is much faster.")]
         : state.is_on && !state.refusal
           ? [h("p", "The model is being fetched, and the recordings read. Matches will appear here by themselves.")]
           : [state.refusal && h("p.notice.bad", state.refusal),
-            h("p", "It downloads a model of about 800 MB once, and reads each recording again. Your footage stays on this machine."),
+            h("p", "It downloads a model of about 1.5 GB once, and reads each recording again. Your footage stays on this machine."),
             h("button.primary", { onclick: turnOn }, state.refusal ? "Try again" : "Turn on search by words")];
       return [
         h("div.card.stack.rec-offer", h("h2", "Search by what is in the picture"), advice, h("p.muted", "Without it, you can still search by example: open any moment and press “More like this”.")),

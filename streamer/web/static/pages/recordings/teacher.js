@@ -4,7 +4,7 @@ import { fill, h, icon } from "../../lib/dom.js";
 import { chip, know, pickLabel } from "../../lib/labels.js";
 import { go, href } from "../../lib/router.js";
 import { toast } from "../../lib/toast.js";
-import { baseName, stamp } from "./times.js";
+import { baseName, isStill, stamp } from "./times.js";
 
 const ORDINARY = "background";
 
@@ -32,7 +32,7 @@ export class Teacher extends EventTarget {
 
   /** Without a label, it asks for one. It says whether a lesson was made. */
   async teach({ file, start, end }, label) {
-    const title = `Label ${stamp(start, 1)}–${stamp(end, 1)} of ${baseName(file)}`;
+    const title = `Label ${isStill(file) ? "" : `${stamp(start, 1)}–${stamp(end, 1)} of `}${baseName(file)}`;
     label ??= await pickLabel({ title, classes: this.classes });
     if (!label) return false;
     const made = await post(`recordings/files/${file.id}/lessons`, { start, end, label, model: this.state.model ?? "" });
@@ -89,7 +89,7 @@ export function teachingBar(teacher, signal) {
         ? h("select", { ariaLabel: "The model that labels go to", onchange: ({ target }) => teacher.refresh(target.value) },
           models.map((name) => h("option", { value: name, selected: name === model }, name)))
         : h("a", { href: href("models", [model]), title: "The model that labels go to" }, model),
-      Object.entries(counts).map(([label, number]) => chip(label, `${number}`)),
+      h("div.row", Object.entries(counts).map(([label, number]) => chip(label, `${number}`))),
       isReady ? h("button.primary", { onclick: train }, "Train") : h("span.muted", "Label a second class to train"),
     );
   };

@@ -65,7 +65,7 @@ export function timeline({ file, isClose, onSeek, onChoose, signal }) {
     const step = STEPS.find((each) => (each / span) * width > 70) ?? span;
     const tile = (film.clientHeight * clamp(file.width / file.height, 0.75, 2) * span) / width;
     const multiples = (size) => Array.from({ length: Math.ceil(span / size) + 1 }, (_, index) => (Math.floor(from / size) + index) * size);
-    fill(ticks, multiples(step).filter((time) => time < from + span - step / 3).map((time) => h("small", { style: { left: at(time) } }, stamp(time, +(step < 1)))));
+    fill(ticks, multiples(step).filter((time) => time >= from && time < from + span - step / 3).map((time) => h("small", { style: { left: at(time) } }, stamp(time, +(step < 1)))));
     fill(film, multiples(tile).filter((start) => start < from + span).map((start) =>
       h("img", { src: thumbnail(file, Math.round(Math.min(start + tile / 2, seconds))), alt: "", draggable: false, style: over({ start, end: start + tile }) })));
     fill(labels, lessons.map((each) => h("span", { title: each.label, style: { ...over(each), "--colour": colour(each.label) } }, each.label)));

@@ -18,6 +18,11 @@ const BOX_LASTS = 0.8;
 
 const tool = (name, title, onclick, more = {}) => h("button.quiet", { title, ariaLabel: title.replace(/ \(.*/, ""), onclick, ...more }, icon(name));
 
+const deeds = (stretch, teacher, onLike) =>
+  h("div.row.rec-deeds",
+    h("button.primary", { onclick: () => teacher.teach(stretch()) }, icon("tag"), "Label", kbd("t")),
+    h("button", { onclick: () => onLike(stretch()) }, icon("search"), "More like this", kbd("m")));
+
 /** Show one of a list's items, each of which is `{file}` or a moment. It gives the last one's place. */
 export async function openViewer({ items, place, time, teacher, onLike }) {
   const body = h("div.stack"), viewer = dialog({ title: "Recording", body, wide: true });
@@ -66,13 +71,13 @@ export async function openViewer({ items, place, time, teacher, onLike }) {
 }
 
 /** A photograph, or a file that cannot be played. */
-function unplayed({ item, onLike, paging }) {
+function unplayed({ item, teacher, onLike, paging }) {
   const { file } = item, isPhoto = file.state !== "unreadable" && isStill(file);
   const picture = isPhoto
     ? h("img", { src: url(`recordings/files/${file.id}/picture`, { large: true }), alt: file.name })
     : h("p.fault", file.fault ? `It cannot be read: ${file.fault}.` : "It has not been looked at yet.");
-  const like = isPhoto && h("button", { onclick: () => onLike(stretchOf(item)) }, icon("search"), "More like this");
-  return { elements: [h("div.screen.player", picture), h("div.row", like, h("span.grow"), paging)] };
+  const stretch = isPhoto ? () => stretchOf(item) : null;
+  return { elements: [h("div.screen.player", picture), h("div.row", paging, h("span.grow"), isPhoto && deeds(stretch, teacher, onLike))], stretch };
 }
 
 function played({ item, start, teacher, onLike, paging, signal }) {
@@ -131,9 +136,7 @@ function played({ item, start, teacher, onLike, paging, signal }) {
         chosen && chosen.start === item.start && findings(item),
         given.map((lesson) => h("button.quiet", { title: "Remove this label", onclick: () => teacher.remove(lesson) }, icon("check"), lesson.label, icon("trash")))),
       h("div.row", quick),
-      h("div.row.rec-deeds",
-        h("button.primary", { onclick: () => teacher.teach(stretch()) }, icon("tag"), "Label", kbd("t")),
-        h("button", { onclick: () => onLike(stretch()) }, icon("search"), "More like this", kbd("m"))));
+      deeds(stretch, teacher, onLike));
     if (hadFocus) labelling.closest(".body").focus();
     line.setLessons(teacher.lessonsIn(file));
   }
