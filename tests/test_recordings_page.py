@@ -146,6 +146,14 @@ def test_a_file_in_pieces_plays_on_across_them_to_its_end_and_seeks_back(app, pa
     )
 
 
+def test_a_plain_file_that_the_browser_gives_up_on_is_played_in_pieces(app, page):
+    (file,) = app.get("recordings/files", named="long")
+    page.route("**/video", lambda route: route.fulfill(body=b"damaged", content_type="video/mp4"))
+    page.goto(f"{app.url}#/recordings?file={file['id']}&t=30")
+    playing_from(page, 30)
+    assert page.locator("dialog video").evaluate("video => video.played.start(0)") == 30
+
+
 def test_requests_are_guarded_and_bad_ones_are_refused_in_words(app):
     (file,) = app.get("recordings/files", named="long")
     own = f"recordings/files/{file['id']}"

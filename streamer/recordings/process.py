@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from multiprocessing.process import BaseProcess
 
 from streamer.errors import StreamerError
@@ -76,6 +77,7 @@ def _work(archive: Archive, resources: Resources) -> None:
     os.nice(15)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that it stops its helpers
     multiprocessing.current_process().daemon = False  # or it could have none
+    warnings.filterwarnings("ignore", "A worker was restarted")  # one that loads a network grows
     from streamer.recordings.worker import Worker
 
     # Another app on the same folder waits here, and shows this one's work meanwhile.

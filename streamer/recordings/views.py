@@ -1,5 +1,6 @@
 """Finding which recordings come from one camera, and learning what is ordinary for each camera."""
 
+import math
 import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
@@ -14,10 +15,12 @@ from streamer.tasks.model import Model
 from streamer.tasks.task import Options
 from streamer.training.planning import plan_training
 
-LEAST_SECONDS = 15
+_LEAST_SECONDS = 15
 """A view with less footage than this has nothing to be compared with."""
-_ENOUGH_SECONDS = 3000
-"""Until a view's model has seen this much, it is learned again whenever the footage has doubled."""
+_ENOUGH_SECONDS, _GROWTH = 48 * 3600, 3
+"""Until a view's model has had days and nights, it is learned again when there is so many times more."""
+_HOURS, _HOURS_UNSOUGHT = 48, 4
+"""A sample is drawn from files that last about so long, or less if they must be decoded whole for it."""
 _MOST_SOURCES, _MOST_VIEWS = 200, 2000
 
 
@@ -47,9 +50,9 @@ def assign_views(database: sqlite3.Connection, looks: Mapping[int, Look]) -> Non
 def view_to_learn(database: sqlite3.Connection, files: Sequence[sqlite3.Row]) -> int | None:
     """Name a view of these files that has no model yet, or has outgrown its model."""
     query = """SELECT (SELECT total(seconds) FROM files WHERE view = views.id AND gone IS NULL)
-        >= max(2 * learned, ?) FROM views WHERE id = ? AND learned < ?"""
+        >= max(? * learned, ?) FROM views WHERE id = ? AND learned < ?"""
     for view in dict.fromkeys(file["view"] for file in files):
-        row = database.execute(query, [LEAST_SECONDS, view, _ENOUGH_SECONDS]).fetchone()
+        row = database.execute(query, [_GROWTH, _LEAST_SECONDS, view, _ENOUGH_SECONDS]).fetchone()
         if row and row[0]:
             return int(view)
     return None
@@ -57,13 +60,18 @@ def view_to_learn(database: sqlite3.Connection, files: Sequence[sqlite3.Row]) ->
 
 def learn_view(archive: Archive, database: sqlite3.Connection, view: int, job: Job) -> None:
     """Fit the view's anomaly model to a sample of its footage, and have its files judged by it."""
-    query = f"SELECT path, seconds FROM files WHERE view = :view AND {WITHIN} ORDER BY name"
+    query = f"""SELECT path, seconds, marks IS NOT NULL AS is_marked FROM files
+        JOIN details ON file = id WHERE view = :view AND {WITHIN} ORDER BY name"""
     files = database.execute(query, within("") | {"view": view}).fetchall()
     reached = np.cumsum([file["seconds"] for file in files])
-    evenly = np.linspace(0, reached[-1], _MOST_SOURCES, endpoint=False)
-    chosen = np.unique(np.searchsorted(reached, evenly, "right"))
+    hours = _HOURS_UNSOUGHT if any(file["is_marked"] for file in files) else _HOURS
+    count = min(math.ceil(len(files) * 3600 * hours / reached[-1]), _MOST_SOURCES)
+    evenly = (np.arange(count) + 0.5) * reached[-1] / count
+    chosen = (
+        np.unique(np.searchsorted(reached, evenly)) if count < len(files) else range(len(files))
+    )
     task, items = plan_training(Options(task="anomaly")), []
-    for number in chosen if len(files) > _MOST_SOURCES else range(len(files)):
+    for number in chosen:
         with suppress(StreamerError):  # reading it will say what is wrong
             items += task.items(archive.locate(files[number]["path"]))
     with closing(task.study(items, job)) as study:

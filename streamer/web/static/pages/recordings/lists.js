@@ -23,7 +23,7 @@ const recordings = async (query, count, signal) => (await paged("recordings/file
 
 export function all({ folder, query, reload, signal }) {
   let order = query.order ?? "name";
-  const orders = { name: "By name", newest: "Newest first", unusual: "Most unusual first" };
+  const orders = { name: "By name", newest: "By date", unusual: "By level" };
   const onchange = ({ target }) => (remember({ order: (order = target.value) }), reload());
   return {
     fetch: (count) => recordings({ folder, order }, count, signal),

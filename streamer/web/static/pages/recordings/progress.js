@@ -20,7 +20,7 @@ export function progress(refresh) {
       fill(title, is_paused ? "Paused" : activity.trouble ? "Stopped" : activity.title || "Waiting");
       fill(detail, is_paused ? "New recordings are not read." : (activity.trouble ?? in_hand));
       fill(button, is_paused ? "Resume" : "Pause");
-      const isStage = activity.share != null && !is_paused;
+      const isStage = activity.share != null && activity.share < 1 && !is_paused;
       const [done, total] = totals.unseen ? [totals.files - totals.unseen, totals.files] : [totals.seconds_read, totals.seconds];
       fill(amount, isStage ? percent(activity.share) : !isDone && (totals.unseen ? `${count(done)} of ${count(total)} seen` : `${length(done)} of ${length(total)} read`));
       bar.value = isStage ? activity.share : total && done / total;

@@ -94,7 +94,7 @@ function played({ item, start, teacher, onLike, paging, signal }) {
     play: () => togglePlay(video),
     nudge: ({ key, shiftKey }) => seek(video.currentTime + (key === "ArrowLeft" ? -1 : 1) * (shiftKey ? 10 : 1)),
     leap: ({ key }) => seek(video.currentTime + ((key === "PageUp" ? -1 : 1) * file.seconds) / 20),
-    speed: () => (video.playbackRate = SPEEDS[(SPEEDS.indexOf(video.playbackRate) + 1) % SPEEDS.length]),
+    speed: () => (video.playbackRate = video.defaultPlaybackRate = SPEEDS[(SPEEDS.indexOf(video.playbackRate) + 1) % SPEEDS.length]),
     zoom: ({ key }) => line.zoom(key === "+" ? 1 / 3 : 3),
     clear: () => choose(null),
     begin() {
