@@ -109,7 +109,7 @@ def test_a_new_user_goes_from_an_unusual_moment_to_a_model_by_keyboard(app, page
     page.wait_for_url("**/#/models/my%20model")
     eventually(lambda: app.get("recordings/lessons")["is_trained"], "the first model")
     page.goto(app.url + "#/recordings/unsure")
-    assert "%" in cards.first.locator(".chip", has_text="car").last.inner_text()
+    assert "%" in cards.first.locator(".words .chip").inner_text()
     eventually(lambda: not app.get("recordings/doubts")["is_looking"])
     leads = [np.ptp([*each["scores"].values()]) for each in app.get("recordings/doubts")["moments"]]
     assert len(leads) == 9
