@@ -3,6 +3,8 @@
 import logging
 import multiprocessing
 import os
+import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
@@ -21,6 +23,8 @@ from streamer.training.comparison import Comparison, Example
 from streamer.training.planning import plan_training
 
 _NICENESS = 15
+_GRACE = 4.0
+"""Seconds in which the process may close its workers before it is killed."""
 
 
 class Order(NamedTuple):
@@ -69,6 +73,9 @@ class Trainer:
             try:
                 return self._follow(ours)
             finally:
+                if self.is_stopped:
+                    process.terminate()
+                process.join(_GRACE)
                 process.kill()
                 process.join()
 
@@ -122,6 +129,7 @@ class _Notes(logging.Handler):
 
 def _train(order: Order, pipe: Connection) -> None:
     become_child()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     retitle("training")
     os.nice(_NICENESS)
     from streamer.training.retraining import retrain
