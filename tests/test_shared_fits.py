@@ -55,6 +55,14 @@ def test_codebooks_come_only_from_items_that_every_fit_of_the_pool_learns_from(t
         assert all(set(pool._donors) <= set(train) for train in pool.trains)
 
 
+@pytest.mark.parametrize("n_folds", [3, 4, 5])
+def test_two_pools_serve_the_final_fit_the_folds_and_the_same_folds_without_the_lessons(n_folds):
+    folds = [[n for n in range(200) if n % n_folds != fold] for fold in range(n_folds)]
+    earlier = [[n for n in train if n < 193] for train in folds]
+    first, second = study._pools([list(range(200)), *folds, *earlier])
+    assert folds[0] in second.trains and len(first._donors) > 90
+
+
 def test_products_made_for_each_fit_give_the_same_model(clips, monkeypatch):
     with closing(described(load_items(clips))) as data:
         shared = fit_labeller(data, FOLDS[0])

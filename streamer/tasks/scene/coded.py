@@ -12,7 +12,7 @@ from streamer.descriptors.layouts import layouts
 from streamer.jobs.scratch import ScratchFile
 from streamer.learn.codes import Block, Codes
 
-_MOST_MULTIPLIED = 3600
+_MOST_MULTIPLIED = 3200
 """Up to this many windows are all multiplied together once. With more, each fit works in shards."""
 
 

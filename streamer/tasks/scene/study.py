@@ -57,12 +57,31 @@ class _Pool:
 
 
 def _pools(trains: list[list[int]]) -> list[_Pool]:
-    """Deal the fits into as few pools as will do. Fits that start together are then in different ones."""
-    for count in range(1, len(trains) + 1):
-        pools = [_Pool(trains[first::count]) for first in range(count)]
+    """Deal the fits into as few pools as will do."""
+    for count in range(1, len(trains)):
+        pools = list(map(_Pool, _dealt(trains, count)))
         if all(pool.has_enough_donors for pool in pools):
             return pools
-    return []
+    return [_Pool([train]) for train in trains]
+
+
+def _dealt(trains: list[list[int]], count: int) -> list[list[list[int]]]:
+    """Put each fit where it leaves many donors, and costs few of them.
+
+    Successive folds thus go to different pools, which are then coded side by side.
+    """
+    hands: list[list[list[int]]] = [[] for _ in range(count)]
+    donors = [set[int]().union(*trains)] * count
+    for train in trains:
+        left = [each.intersection(train) for each in donors]
+        merits = [
+            (len(after) ** 2 / max(len(before), 1), -len(hand))
+            for before, after, hand in zip(donors, left, hands, strict=True)
+        ]
+        best = merits.index(max(merits))
+        hands[best].append(train)
+        donors[best] = left[best]
+    return list(filter(None, hands))
 
 
 class SceneStudy(Study[SceneLabeller]):
