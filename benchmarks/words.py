@@ -16,16 +16,16 @@ from benchmarks.harness import (
     DATA,
     STREAMER,
     best_time,
+    ffmpeg,
     header,
     index,
     listing,
-    model,
     percent,
     row,
     run,
 )
 from benchmarks.phrases import PHRASES, VISITS
-from streamer import Model, train
+from streamer import train
 from streamer.batch.scoring import ScoreOptions, score_files
 from streamer.datasets.items import Item
 from streamer.datasets.reading import item_footage
@@ -122,9 +122,8 @@ def visits():
     header("Footage", "Words", "Visits", "Found", "The worst visit", "The best empty window")
     for name, (text, spans) in VISITS.items():
         found, within = _indexed(CAMERAS), partial(Narrowing, (CAMERAS / name,))
-        edges = [0, *np.ravel(spans), np.inf]
         # A window lasts 2 s, so one that overlaps what is left of a gap may not reach a visit.
-        gaps = [(a + 2, b - 2) for a, b in zip(edges[::2], edges[1::2], strict=True) if b - a > 4]
+        gaps = [(a + 2, b - 2) for a, b in _gaps(spans) if b - a > 4]
         during, between = (
             [
                 match.similarity
@@ -218,22 +217,41 @@ def searching(sizes=((280, 3600), (250_000, 4))):
 
 def saving():
     """Frames that the network sees, and windows that differ, when unchanged pictures are spared."""
-    made = {
-        "accurate": Model.load(model("ucf101-9", "accurate")),
-        "words": train(words={"person": "a person", "car": "a car", "bottle": "a bottle"}),
-    }
-    header("Recipe", "Footage", "Frames", "Seen", "Other labels", "Largest change of a score")
-    for recipe, each in made.items():
-        for path in sorted(CAMERAS.glob("*.mp4")):
-            seen, spared = _counted(each, path)
-            with mock.patch.object(ChangeDetector, "has_changed", return_value=True):
-                count, full = _counted(each, path)
-            pairs = list(zip(spared, full, strict=True))
-            other = sum(a.label != b.label for a, b in pairs)
-            change = max(
-                abs(a.scores[name] - b.scores[name]) for a, b in pairs for name in a.scores
-            )
-            row(f"`{recipe}`", path.stem, count, seen, f"{other} of {len(pairs)}", f"{change:.2f}")
+    header("Footage", "Recipe", "Frames", "Seen", "Other labels", "Largest change of a score")
+    for name, (text, spans) in VISITS.items():
+        path = CAMERAS / name
+        marks = [{"path": path, "label": "visit", "start": a, "end": b} for a, b in spans[:2]]
+        noise = "-vf", "noise=alls=12:allf=t", "-an", "-preset", "veryfast", "-g", 20
+        still = ffmpeg("-i", path, "-frames:v", 1, CACHE / f"{path.stem}.png")
+        still = ffmpeg(
+            "-loop", 1, "-r", 10, "-t", 30, "-i", still, *noise, still.with_suffix(".mp4")
+        )
+        marks += [marks[0] | {"label": "empty", "start": a, "end": b} for a, b in _gaps(spans)[:3]]
+        models = {
+            "accurate": train(listing("visits", marks), recipe="accurate"),
+            "words": train(words={"visit": text}),
+        }
+        for footage, title in (path, path.stem), (still, "…its first frame, with noise"):
+            for recipe, made in models.items():
+                row(title, f"`{recipe}`", *_with_and_without(made, footage))
+
+
+def _with_and_without(made, path):
+    seen, spared = _counted(made, path)
+    with mock.patch.object(ChangeDetector, "has_changed", return_value=True):
+        count, full = _counted(made, path)
+    pairs = list(zip(spared, full, strict=True))
+    change = max(abs(a.scores["visit"] - b.scores["visit"]) for a, b in pairs)
+    return (
+        count,
+        seen,
+        f"{sum(a.label != b.label for a, b in pairs)} of {len(pairs)}",
+        f"{change:.2f}",
+    )
+
+
+def _gaps(spans):
+    return list(zip([0, *(end for _, end in spans)], [*(a for a, _ in spans), np.inf], strict=True))
 
 
 def _counted(made, path):

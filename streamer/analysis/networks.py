@@ -10,7 +10,7 @@ from streamer.jobs.runtime import Runtime
 from streamer.video.changes import ChangeDetector
 from streamer.video.hops import Hop, Slab, View
 
-_SMALL_CHANGE = 0.05
+_SMALL_CHANGE = 0.15
 """As a share of the picture."""
 
 

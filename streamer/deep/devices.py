@@ -36,15 +36,15 @@ def words_fault() -> str | None:
     return f"Words need an extra; {INSTALL_HINT}"
 
 
-def open_session(graph: bytes, device: str, threads: int) -> Any:
+def open_session(graph: bytes, device: str, threads: int, in_bytes: bool = False) -> Any:
     """Open a graph on `device`, or raise. Left alone, ONNX Runtime would quietly use the CPU."""
     ort = onnx_runtime()
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Without this, products of bytes overflow on a CPU that lacks VNNI.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     if device == "cpu":
+        if in_bytes and _bytes_overflow():
+            options.add_session_config_entry("session.x64quantprecision", "1")
         return ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
     # TF32 keeps ten bits, and the ladder's twenty squarings need them all.
     # By default, convolutions are tuned anew for each size of batch, which would stall cameras.
@@ -59,6 +59,27 @@ def open_session(graph: bytes, device: str, threads: int) -> Any:
     if _CUDA not in session.get_providers():
         raise StreamerError("ONNX Runtime's CUDA provider did not start")
     return session
+
+
+@cache
+def _bytes_overflow() -> bool:
+    """Whether this CPU's quick product of bytes is wrong, as on x86 without VNNI.
+
+    ONNX Runtime's remedy doubles the cost even where it is not needed.
+    """
+    from onnx import TensorProto
+
+    from streamer.deep.graph import Graph, batch_of
+
+    graph = Graph("probe")
+    graph.MatMulInteger("in", np.full((64, 16), 127, np.int8), output="out")
+    ends = (
+        [batch_of("in", 64, kind=TensorProto.UINT8)],
+        [batch_of("out", 16, kind=TensorProto.INT32)],
+    )
+    session = open_session(graph.model(*ends).SerializeToString(), "cpu", threads=1)
+    (product,) = session.run(None, {"in": np.full((8, 64), 255, np.uint8)})
+    return bool((product != 64 * 127 * 255).any())
 
 
 @cache

@@ -49,7 +49,8 @@ class KspdNetwork(Network, frozen=True, dict=True):
 class Runner:
     def __init__(self, network: Network, device: str, threads: int) -> None:
         self.device = choose_device(device)
-        self._session: Any = open_session(network.graph.content, self.device, threads)
+        in_bytes = isinstance(network.spec, NetworkSpec) and network.spec.precision == "int8"
+        self._session: Any = open_session(network.graph.content, self.device, threads, in_bytes)
         self._input, self._outputs = self._session.get_inputs()[0].name, network.lengths
 
     def __call__(self, frames: Pixels) -> dict[str, Floats]:

@@ -6,10 +6,11 @@ import os
 import sqlite3
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -29,6 +30,8 @@ _LAST = b"\xff" * 256
 """No file's name sorts after this."""
 _APART = 10.0
 """Matches in one file lie at least this many seconds apart."""
+
+_Rows: TypeAlias = list[tuple[bytes, float | None, bytes]]
 
 
 class Vocabulary(NamedTuple):
@@ -141,11 +144,9 @@ class IndexStore:
         """List the moments whose codes have the greatest cosine with a unit vector."""
         best: list[tuple[float, bytes, float, float, float | None]] = []
         own_path = own and os.fsencode(own[0].resolve())
-        for files in self._batches(within):
+        for files, moments, likeness in self._compared(query, within):
             paths, recorded, records = zip(*files, strict=True)
-            moments = np.frombuffer(b"".join(records), self.record)
             edges = [0, *accumulate(len(each) // self.record.itemsize for each in records)]
-            likeness = _likeness(moments, query)
             if own and own_path in paths:
                 file = paths.index(own_path)
                 span = slice(edges[file], edges[file + 1])
@@ -161,7 +162,18 @@ class IndexStore:
             for each in sorted(best, reverse=True)
         ]
 
-    def _batches(self, within: Narrowing) -> Iterator[list[tuple[bytes, float | None, bytes]]]:
+    def _compared(self, query: Floats, within: Narrowing) -> Iterator[tuple[_Rows, Floats, Floats]]:
+        """Give each batch with its windows and their likeness, found while the next batch is read."""
+
+        def compare(files: _Rows) -> tuple[_Rows, Floats, Floats]:
+            moments = np.frombuffer(b"".join([each[2] for each in files]), self.record)
+            return files, moments, _likeness(moments, query)
+
+        with ThreadPoolExecutor(1) as helper:
+            started = (helper.submit(compare, files) for files in self._batches(within))
+            yield from (job.result() for job, _ in pairwise(chain(started, [None])) if job)
+
+    def _batches(self, within: Narrowing) -> Iterator[_Rows]:
         """Give the rows in batches, with short files together and a long one alone."""
         condition, values = within.condition()
         query = f"SELECT path, recorded, moments FROM files WHERE {condition}"
