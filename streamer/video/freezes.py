@@ -51,7 +51,7 @@ class FreezeDetector:
         if not self._is_repeating:
             if self._was_frozen or self._is_noiseless:
                 self._was_frozen, self._is_noiseless = False, self._is_mostly_untouched(pixels)
-            self._reference, self._since = pixels, time
+            self._reference, self._since = pixels.copy(), time  # the decoder wants its frame back
         is_stuck = self._is_repeating and time >= self._since + _LONGEST_REPEAT
         self.is_frozen = is_stuck and not self._is_noiseless
         self._was_frozen |= self.is_frozen
@@ -71,7 +71,7 @@ class FreezeDetector:
 
 
 def _first_plane(picture: av.VideoFrame) -> Pixels:
-    """The brightness of most formats, with no copy or conversion, and without the padding."""
+    """Every other row of the brightness of most formats, with no copy and without the padding."""
     plane, components = picture.planes[0], picture.format.components
     row = plane.width * sum(each.bits + 7 >> 3 for each in components if each.plane == 0)
-    return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, :row]  # type: ignore[call-overload, no-any-return]
+    return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height : 2, :row]  # type: ignore[call-overload, no-any-return]
