@@ -126,15 +126,16 @@ def _solved(
 
 
 def fit_region_classifier(
-    features: Floats, counts: Integers, examples: Examples
+    features: Floats, counts: Integers, examples: Examples, taught: Mask | None = None
 ) -> tuple[RegionClassifier, Floats]:
     """Learn from sets of `counts` successive regions, of which each set is one of the examples.
 
-    The second result holds each region's scores by a classifier that has not seen its group. They
-    are NaN where the other groups lack a class.
+    It learns only from the sets that are `taught`, if that is given. The second result holds every
+    region's scores by a classifier that has not seen its group, or NaN where the others lack a class.
     """
     rng, n_classes = np.random.default_rng(0), examples.labels.max() + 1
-    sample = features[rng.permutation(len(features))[:_SAMPLE]]
+    taught = counts > 0 if taught is None else taught
+    sample = features[rng.permutation(np.flatnonzero(taught.repeat(counts)))[:_SAMPLE]]
     centre = sample.mean(axis=0)
     scale = np.float32(np.sqrt(_SHARPNESS / len(centre))) / sample.std(axis=0).clip(0.05)
     points = Points((sample - centre) * scale)
@@ -146,14 +147,14 @@ def fit_region_classifier(
     sets = Sets.of(vectors, _BY_SPEED * features[:, 0], counts, axes.shape[1])
 
     # Of two classes, one is usually the absence of the other, and has no telling region.
-    choices, every = [[0], [1]] if n_classes == 2 else [list(range(n_classes))], counts > 0
-    solutions = [(*_solved(sets, examples, every, scored), scored) for scored in choices]
+    choices = [[0], [1]] if n_classes == 2 else [list(range(n_classes))]
+    solutions = [(*_solved(sets, examples, taught, scored), scored) for scored in choices]
 
     def doubt(solution: tuple[float, Floats, Floats, list[int]]) -> float:
         """An event's absence can be told too, by the noise that it hides, but only in its place."""
         loss, weights, _, (label, *_) = solution
         _, shares = pooled(sets.scores(weights[[label]]), features[:, 0], counts.cumsum() - counts)
-        own = shares[:, 0] * (examples.labels == label).repeat(counts)
+        own = shares[:, 0] * (taught & (examples.labels == label)).repeat(counts)
         return loss * max(_SURELY_MOVING / math.exp(own @ features[:, 0] / own.sum()), 1)
 
     _, weights, bias, scored = min(solutions, key=doubt)
@@ -162,7 +163,7 @@ def fit_region_classifier(
     n_folds = fitting_fold_count(examples.labels, examples.groups, _FOLDS)
     folds = grouped_folds(examples.labels, examples.groups, n_folds)
     for fold in range(folds.max() + 1):
-        others, rows = folds != fold, (folds == fold).repeat(counts)
+        others, rows = taught & (folds != fold), (folds == fold).repeat(counts)
         if len(np.unique(examples.labels[others])) == n_classes:
             _, fold_weights, fold_bias = _solved(sets, examples, others, scored)
             held_out[rows] = sets.scores(fold_weights)[rows] + fold_bias

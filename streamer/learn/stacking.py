@@ -15,7 +15,11 @@ from streamer.learn.ridge import Examples, clearly_less
 
 _USUAL = np.array([0.4, 0.6, 0.4])
 """The factors of the whole picture, of the regions' motion, and of their motion and look."""
-_PULL, _TOLL, _MOST = 2.0, 0.4, 4.0
+_PULLS, _TOLLS = np.array([2, 2, 2]), np.array([0.4, 0, 0])
+"""How hard each factor is drawn towards the usual one, and towards zero."""
+_PULLS_FOR_PLACES, _TOLLS_FOR_PLACES = np.array([2, 30, 30]), np.array([0.4, 0, 0.4])
+"""Where the groups are places, a few of them can sway the factors, and looks know the place too."""
+_MOST = 4.0
 _MANY_GROUPS = 30
 
 
@@ -38,8 +42,8 @@ def trusts(logits: Floats, examples: Examples) -> Floats:
     if n_groups < 10:
         return together.factors
     # Where nothing carries over to other groups, the model can still serve those that it has seen.
-    are_places = len(np.unique(examples.items)) >= 2 * n_groups
-    if are_places and not clearly_less(together.group_losses, guessing.group_losses, errors=2):
+    is_of_use = clearly_less(together.group_losses, guessing.group_losses, errors=2)
+    if _are_places(examples) and not is_of_use:
         return np.array([1, *together.factors[1:] / 3])
     if not clearly_less(together.group_losses, regions.group_losses, errors=2):
         return regions.factors
@@ -48,6 +52,10 @@ def trusts(logits: Floats, examples: Examples) -> Floats:
     if n_groups >= _MANY_GROUPS and is_whole_enough and not are_regions_needed:
         return whole.factors
     return together.factors
+
+
+def _are_places(examples: Examples) -> bool:
+    return len(np.unique(examples.items)) >= 2 * len(np.unique(examples.groups))
 
 
 def _blend(logits: Floats, examples: Examples, used: tuple[int, ...]) -> _Blend:
@@ -59,7 +67,10 @@ def _blend(logits: Floats, examples: Examples, used: tuple[int, ...]) -> _Blend:
     weights /= np.bincount(examples.labels, weights)[examples.labels]
     weights *= count / weights.sum()
     targets = np.eye(logits.shape[2])[examples.labels] * weights[:, None]
-    tolls = np.array([_TOLL * math.sqrt(count), 0, 0])
+    pulls, tolls = (
+        (_PULLS_FOR_PLACES, _TOLLS_FOR_PLACES) if _are_places(examples) else (_PULLS, _TOLLS)
+    )
+    tolls = tolls * math.sqrt(count)
 
     def log_probabilities(factors: Floats) -> Floats:
         return scipy.special.log_softmax(np.tensordot(factors, logits, 1), axis=1)  # type: ignore[no-any-return]
@@ -67,8 +78,8 @@ def _blend(logits: Floats, examples: Examples, used: tuple[int, ...]) -> _Blend:
     def objective(factors: Floats) -> tuple[float, Floats]:
         logs, stray = log_probabilities(factors), factors - _USUAL
         slopes = np.tensordot(logits, np.exp(logs) * weights[:, None] - targets, 2)
-        loss = _PULL / 2 * stray @ stray + tolls @ factors - np.vdot(targets, logs)
-        return loss, slopes + _PULL * stray + tolls
+        loss = pulls / 2 @ stray**2 + tolls @ factors - np.vdot(targets, logs)
+        return loss, slopes + pulls * stray + tolls
 
     bounds = [(0, _MOST * is_used) for is_used in used]
     best = scipy.optimize.minimize(objective, _USUAL, jac=True, method="L-BFGS-B", bounds=bounds).x

@@ -28,7 +28,9 @@ def fit_regions(
     lasting = np.concatenate([lasting_motion([regions[key] for key in keys]) for keys in by_window])
     sizes = np.array([sum(len(regions[key]) for key in keys) for keys in by_window])
     starts = sizes.cumsum() - sizes
-    of_motion, scores = fit_region_classifier(lasting, sizes, examples[numbers])
+    # Motion is alike in any light, and noise may drown the very event that a copy is labelled with.
+    is_real = np.array([not windows[n].is_copy for n in numbers])
+    of_motion, scores = fit_region_classifier(lasting, sizes, examples[numbers], is_real)
     motion_logits, _ = pooled(scores, lasting[:, 0], starts)
 
     rows, counts = (
@@ -43,7 +45,7 @@ def fit_regions(
 
     classifiers = msgspec.structs.replace(of_motion, is_lasting=True), of_looks
     logits = np.stack([whole[numbers], motion_logits, look_logits])
-    tested = np.isfinite(logits).all(axis=(0, 2))
+    tested = is_real & np.isfinite(logits).all(axis=(0, 2))
     whole_trust, *others = trusts(logits[:, tested], examples[numbers[tested]]).tolist()
     pairs = zip(classifiers, others, strict=True)
     return [msgspec.structs.replace(each, trust=trust) for each, trust in pairs], whole_trust
