@@ -202,7 +202,7 @@ def _anonymous_bytes(process):
 
 def dashboard():
     """Cores used by 8 cameras, with the dashboard unseen and with all eight tiles in view."""
-    url = f"http://127.0.0.1:{(port := free_port())}/api/state"
+    url = f"http://127.0.0.1:{(port := free_port())}/api/live/state"
     body = json.dumps({"cameras": list("01234567")}).encode()
     with watching(8, "--web", f"127.0.0.1:{port}") as (process, events, *_):
         listen(events, 5)
@@ -212,7 +212,7 @@ def dashboard():
             for _ in range(8):  # what the page does
                 if is_open:
                     urlopen(Request(url, body, {"Content-Type": "application/json"})).read()
-                time.sleep(0.75)
+                time.sleep(0.95)
             costs[int(is_open)] += (cpu_seconds(process) - before) / (time.monotonic() - start) / 3
         header("Closed", "Open", "Added")
         row(f"{costs[0]:.3f}", f"{costs[1]:.3f}", f"{costs[1] / costs[0] - 1:.0%}")
