@@ -16,7 +16,8 @@ from streamer.deep.network import Runner
 from streamer.jobs.job import Job, Resources
 from streamer.jobs.progress import Unheard
 from streamer.search.queries import Index
-from streamer.search.store import Narrowing, open_store
+from streamer.search.sheets import write_sheet
+from streamer.search.store import Match, Narrowing, open_store
 from streamer.tasks.scene.task import SceneTask
 from streamer.tasks.task import Options
 from streamer.training.validation import fit_model
@@ -218,3 +219,12 @@ def test_a_stored_index_still_takes_words(recipe, tmp_path):
     (best,) = Index(folder, str(recipe.parent / "tiny-siglip")).search_words("snow")
     expected = json.loads((stored / "expected.json").read_text())["snow"]
     assert best.similarity == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_sheet_shows_stills_and_says_what_is_gone(tmp_path, caplog):
+    cv2.imwrite(still := tmp_path / "red.png", np.full((50, 80, 3), (0, 0, 255), np.uint8))
+    matches = [Match(0.1, path, 0, 0.04, None) for path in (still, tmp_path / "gone.mp4")]
+    sheet = tmp_path / "sheet.png"
+    assert write_sheet(sheet, matches[:1])
+    assert cv2.imread(sheet)[30, 40].tolist() == pytest.approx([0, 0, 255], abs=3)
+    assert not write_sheet(sheet, matches) and "gone.mp4" in caplog.text

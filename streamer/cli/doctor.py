@@ -105,7 +105,7 @@ def _deep() -> str:
             f"{' and '.join(runtimes)} overwrite each other; uninstall both, then install one"
         )
     if not runtimes:
-        return f"not installed, which only the `accurate` recipe needs; {INSTALL_HINT}"
+        return f"not installed, which only the recipes `accurate` and `words` need; {INSTALL_HINT}"
     return f"{runtimes[0]}, on {choose_device('cuda' if 'gpu' in runtimes[0] else 'cpu')}"
 
 

@@ -46,8 +46,9 @@ class TextReader:
 
     def tokens(self, text: str) -> list[int]:
         """The network learned from lower case, cut or padded to a fixed number of tokens."""
+        lower = "".join(map(str.lower, text))  # letter by letter, as its own tokenizer has it
         found = [
-            *self._tokenizer.encode(text.lower())[: self._length - 1],
+            *self._tokenizer.encode(lower)[: self._length - 1],
             self._tokenizer.eos_id(),
         ]
         return found + [self._tokenizer.pad_id()] * (self._length - len(found))

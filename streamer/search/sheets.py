@@ -19,6 +19,7 @@ from streamer.video.hops import View
 log = logging.getLogger(__name__)
 
 MOST_MATCHES = 200
+_BRIEF = 0.5
 _VIEW = View(320, 200, "picture", 1)
 _ACROSS, _MARGIN, _CAPTION, _LETTERS = 2, 8, 24, 14
 _INK, _PAPER = (255, 255, 255), (32, 24, 16)
@@ -43,12 +44,7 @@ def write_sheet(path: Path, matches: Sequence[Match]) -> bool:
         top, left = number // _ACROSS * height + _MARGIN, number % _ACROSS * width + _MARGIN
         tile = np.full((height, 2 * _VIEW.width, 3), _PAPER, np.uint8)
         try:
-            pictures = np.hstack(
-                [
-                    _picture(match.path, match.start),
-                    _picture(match.path, (match.start + match.end) / 2),
-                ]
-            )
+            pictures = np.hstack([_picture(match.path, time) for time in _times(match)])
             tile[: len(pictures), : pictures.shape[1]] = pictures
         except InputError as error:
             log.warning("%s", error)
@@ -60,6 +56,12 @@ def write_sheet(path: Path, matches: Sequence[Match]) -> bool:
     with replacing(path) as file:
         file.write(cv2.imencode(path.suffix, sheet)[1].tobytes())
     return is_whole
+
+
+def _times(match: Match) -> list[float]:
+    """A still has no middle."""
+    is_brief = match.end - match.start < _BRIEF
+    return [match.start] if is_brief else [match.start, (match.start + match.end) / 2]
 
 
 def _picture(path: Path, time: float) -> Pixels:
