@@ -22,6 +22,8 @@ _TWO_KINDS, _NEARLY_ALL = 0.7, 0.9
 """The best cut through one bell curve explains 0.64 of its variance, and through two, more."""
 _ORDINARY, _MARGIN = 0.995, 0.005
 """An event must match better than this share of ordinary footage does, by so much."""
+_SURE = 3.0
+"""The logit of a score of 0.95, which an alert needs by default."""
 _LUCK = 0.05
 """A gain in accuracy on a few clips that proves nothing."""
 _FREEDOM = 300.0
@@ -90,7 +92,9 @@ def beyond_ordinary(texts: Floats, windows: Floats, usual: int) -> LinearClassif
     limits = limits if is_described else np.maximum(limits, LEAST_MATCH)
     limits[usual] = 0
     nothing = LEAST_MATCH if is_described else -1
-    return _classifier(_SHARPNESS * texts, -_SHARPNESS * limits, _SHARPNESS * nothing)
+    # A match is sure once it is past the limit by as much as ordinary footage varies.
+    sharpness = max(_SURE / max(float(leads.std(axis=0).max()), 2 * _MARGIN), _SHARPNESS)
+    return _classifier(sharpness * texts, -sharpness * limits, sharpness * nothing)
 
 
 def corrected(
