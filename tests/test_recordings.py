@@ -21,9 +21,10 @@ from streamer.errors import InputError, StreamerError
 from streamer.events.types import Window
 from streamer.jobs.job import Resources
 from streamer.recordings import doubts, indexes, listing, reading, scanning
-from streamer.recordings.catalogue import Need
+from streamer.recordings.catalogue import Activity, Need, amend
 from streamer.recordings.footage import LARGE, Footage, Source
 from streamer.recordings.playing import Transcoder
+from streamer.recordings.process import ReadingProcess
 from streamer.recordings.service import Recordings
 from streamer.recordings.surveying import survey
 from streamer.recordings.unusual import JOINED, Peaks
@@ -277,6 +278,19 @@ def test_the_reading_process_is_paused_and_comes_back_when_it_dies(service):
     finally:
         service.close()
     assert not readers()
+
+
+def test_a_file_that_crashes_the_reader_twice_is_set_aside_until_the_next_start(service):
+    (file,) = files_of(service).values()
+    (process := ReadingProcess(service.archive, Resources(jobs=1))).close()
+    for state in "read", "unreadable":
+        with service.archive.opened() as database:
+            amend(database, Activity, file=file.id)
+        assert process._blame()
+        assert files_of(service)["long.mp4"].state == state
+    service.pause(True)
+    service.start()
+    assert files_of(service)["long.mp4"].state == "waiting"
 
 
 @pytest.fixture(scope="module", params=["joined.ts", "raw.h264", "gap.mkv"])
