@@ -46,6 +46,14 @@ def collect_garbage_seldom() -> None:
     atexit.register(gc.freeze)
 
 
+def keep_freed_memory() -> None:
+    """Spare a loop the page faults of returning its buffers to the system and taking them again.
+
+    glibc keeps as much free memory as twice the largest block that has been freed.
+    """
+    bytes(3 << 20)
+
+
 def retitle(role: str) -> None:
     """Change what the process list shows."""
     os.environ.setdefault("SPT_NOENV", "1")  # leave /proc's copy of the environment whole

@@ -11,7 +11,7 @@ import zmq
 
 from streamer.live.previews import PreviewServer
 from streamer.live.wire import PATIENCE, Captured, Sender
-from streamer.processes import Vitals
+from streamer.processes import Vitals, keep_freed_memory
 from streamer.video.addresses import Address
 from streamer.video.bursts import Demand
 from streamer.video.cameras import live_frames
@@ -43,6 +43,7 @@ def capture(vitals: Vitals, settings: CaptureSettings) -> None:
 
     signal.signal(signal.SIGTERM, stop)
     os.nice(5)  # under overload, finishing what was decoded comes before decoding more
+    keep_freed_memory()
     outbox = Sender(settings.destination, _BACKLOG)
     recent = Recent() if settings.keeps_recent else None
     previews = PreviewServer(settings.previews, recent)
