@@ -3,8 +3,8 @@ import { dialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { kbd } from "./keys.js";
 
-const WARM = ["#f0752e", "#e03a8c", "#f2b01b"];
-const PALETTE = [...WARM, "#3b8eea", "#9ac425", "#a26bf0", "#1fbfcf", "#a9713c", "#4d55d8", "#e8a2c8", "#0f7568", "#a8c8f5"];
+const WARM = ["#f0752e", "#e03a8c", "#f2b01b", "#a8322d"];
+const COOL = ["#3b8eea", "#9ac425", "#a26bf0", "#1fbfcf", "#a9713c", "#4d55d8", "#e8a2c8", "#0f7568", "#a8c8f5"];
 const FIXED = { unknown: "#8d96a3", background: "#6f8ba6", normal: "#3dae78", anomaly: "#ee4d4d" };
 const colours = new Map(Object.entries(FIXED));
 const taken = new Set(), alarming = new Set();
@@ -12,16 +12,14 @@ const taken = new Set(), alarming = new Set();
 const keyOf = (label) => label.normalize().trim().replace(/\s+/g, " ").toLowerCase();
 const hash = (text) => [...text].reduce((sum, letter) => Math.imul(sum ^ letter.codePointAt(0), 16777619), 2166136261) >>> 0;
 
-/** A label's name chooses its colour. If another label has that one, it takes the next that is free. */
+/** A label's name chooses its colour. If another label has that one, it takes the next, and in time a shade. */
 export function colour(label) {
-  const key = keyOf(label);
-  if (!colours.has(key)) {
-    const round = Math.floor(taken.size / PALETTE.length);
-    let slot = alarming.has(key) ? hash(key) % WARM.length : WARM.length + (hash(key) % (PALETTE.length - WARM.length));
-    while (taken.has(round * PALETTE.length + slot)) slot = (slot + 1) % PALETTE.length;
-    taken.add(round * PALETTE.length + slot);
-    const shade = `color-mix(in srgb, ${PALETTE[slot]} ${45 + ((round * 13) % 30)}%, ${round % 2 ? "white" : "black"})`;
-    colours.set(key, round ? shade : PALETTE[slot]);
+  const key = keyOf(label), palette = alarming.has(key) ? WARM : COOL;
+  for (let step = 0; !colours.has(key); step++) {
+    const base = palette[(hash(key) + step) % palette.length], round = Math.floor(step / palette.length);
+    const choice = round ? `color-mix(in srgb, ${base} ${40 + ((round * 15.1) % 35)}%, ${round % 2 ? "white" : "black"})` : base;
+    if (!taken.has(choice)) colours.set(key, choice);
+    taken.add(choice);
   }
   return colours.get(key);
 }
@@ -36,6 +34,9 @@ export function knowAlarming(labels) {
 }
 
 export const isAlarming = (label) => alarming.has(keyOf(label));
+
+/** A label as one entry of a legend. */
+export const swatch = (label) => h("span.key", h("i", { style: { background: colour(label) } }), label);
 
 export const chip = (label, extra) =>
   h("span.chip", { style: { "--colour": colour(label) } }, h("span", label), extra != null && extra !== "" && h("small", extra));

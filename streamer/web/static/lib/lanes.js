@@ -19,7 +19,10 @@ export function drawLanes(canvas, lanes, columns) {
   const { clientWidth, clientHeight } = canvas;
   const [width, height] = ([canvas.width, canvas.height] = [clientWidth, clientHeight].map((side) => Math.round(side * devicePixelRatio)));
   const pen = canvas.getContext("2d"), edge = (column) => Math.round((column * width) / columns);
-  columnsOf(lanes, columns).forEach((labels, column) => {
+  const all = columnsOf(lanes, columns), fills = (column, label) => all[column]?.some(([other, share]) => other === label && share >= 1);
+  all.forEach((own, column) => {
+    // The sliver of a label that fills the next column is left out, so that an edge is straight.
+    const labels = own.filter(([label, share]) => share >= 0.5 || !(fills(column - 1, label) || fills(column + 1, label)));
     const parts = labels.map(([, share]) => Math.max(share, THINNEST));
     const total = parts.reduce((sum, part) => sum + part, 0);
     let top = 0;

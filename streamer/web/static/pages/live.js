@@ -2,13 +2,14 @@
 import { fill, h } from "../lib/dom.js";
 import { clock, count } from "../lib/format.js";
 import { keys } from "../lib/keys.js";
+import { swatch } from "../lib/labels.js";
 import { showCamera } from "./live/camera.js";
 import { follow, sideFor } from "./live/feed.js";
 import { layerControls, layers } from "./live/layers.js";
 import { teachMoment } from "./live/teaching.js";
 import { tile } from "./live/tile.js";
 
-const NARROWEST = 280, GAP = 12, MARGIN = 16, BESIDE_STRIPS = 96;
+const NARROWEST = 280, GAP = 12, MARGIN = 16, BESIDE_STRIPS = 96, MOST_NAMED = 16;
 const TROUBLES = { offline: "offline", frozen: "frozen", stalled: "with no picture", unlabelled: "with no labels", waiting: "waiting for labels" };
 
 function summary(cameras) {
@@ -43,9 +44,9 @@ function arrange(grid, tiles) {
 export default function (root, route) {
   if (route.path.length) return showCamera(root, route.path[0], route);
   const { signal } = route, tiles = new Map(), inView = new Set();
-  const status = h("div.row.grow.summary", { role: "status" }, "Connecting…"), grid = h("div.tiles");
+  const status = h("div.row.grow.summary", { role: "status" }, "Connecting…"), legend = h("div.row.legend"), grid = h("div.tiles");
   const all = () => [...tiles.values()];
-  root.append(h("div.toolbar", status, layerControls(() => all().forEach((each) => each.redraw()), signal)), grid);
+  root.append(h("div.toolbar", status, legend, layerControls(() => all().forEach((each) => each.redraw()), signal)), grid);
 
   const observer = new IntersectionObserver((changes) => {
     for (const { target, isIntersecting } of changes) inView[isIntersecting ? "add" : "delete"](target.dataset.name);
@@ -64,6 +65,8 @@ export default function (root, route) {
     }
     const words = h("div", summary(cameras));
     if (said !== (said = words.textContent)) fill(status, [...words.children]);
+    const labels = new Set(cameras.flatMap(({ rows = [] }) => rows.flatMap(({ runs }) => Object.keys(runs))));
+    fill(legend, [...labels].sort().slice(0, MOST_NAMED).map(swatch));
     await Promise.all(cameras.map((camera) => tiles.get(camera.name).show(camera, now)));
     if (tiles.size) arrange(grid, all());
   }

@@ -1,7 +1,7 @@
 // Why an alert fired: in words, as its strongest moment, and as what the model said through its clip.
 import { h } from "../../lib/dom.js";
 import { clock, percent } from "../../lib/format.js";
-import { colour } from "../../lib/labels.js";
+import { colour, swatch } from "../../lib/labels.js";
 import { heat, screen, zone } from "../../lib/scene.js";
 import { lengthOf, measure, pictureOf } from "./cards.js";
 
@@ -15,7 +15,7 @@ function sentences(alert) {
   return [
     `The model ${model.replace(/@[^@]*$/, "")} said “${label}” ${lasted}${hasScore ? `, at up to ${measure(alert, score)}` : ""}.`,
     reason && `Its reason: ${reason}.`,
-    hasScore && threshold ? `The rule “${rule}” alerts above ${measure(alert, threshold)}.` : `That set off the rule “${rule}”.`,
+    hasScore && threshold != null ? `The rule “${rule}” alerts ${threshold ? `above ${measure(alert, threshold)}` : "at any score"}.` : `That set off the rule “${rule}”.`,
   ];
 }
 
@@ -66,7 +66,7 @@ export function trace(alert, seek) {
     "div.trace",
     { hidden: !windows.length },
     h("div.plot", { onclick }, h("div.bars", bars, line), h("i.during", { style: spanning(alert.start, alert.end ?? end) }, h("small", "alert")), head),
-    h("div.line.muted", h("time", clock(start)), h("span.row", labels.map((label) => h("span.key", h("i", { style: { background: colour(label) } }), label))), h("time", clock(end))),
+    h("div.line.muted", h("time", clock(start)), h("span.row", labels.map(swatch)), h("time", clock(end))),
   );
   return { element, follow: (time) => (head.style.left = percent(share(time), 2)) };
 }

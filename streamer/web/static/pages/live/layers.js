@@ -14,8 +14,8 @@ export function layerControls(onChange, signal) {
       onChange();
     };
     const button = h("button", { ariaPressed: layers[name], title: `Show or hide (${key})`, onclick: run }, title);
-    keys(signal, [{ key, does: `Show or hide ${name}`, run }]);
     return button;
   });
+  keys(signal, LAYERS.map(([name, , key], place) => ({ key, does: `Show or hide ${name}`, run: buttons[place].onclick })));
   return h("div.segmented.layers", { role: "group", ariaLabel: "Shown over the pictures" }, buttons);
 }
