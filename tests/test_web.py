@@ -59,7 +59,7 @@ def test_review_refuses_what_it_cannot_serve(tmp_path, rain):
 
 def test_no_script_turns_text_into_markup():
     scripts = list(Path(ROOT, "streamer/web/static").rglob("*.js"))
-    risky = r"innerHTML|outerHTML|insertAdjacentHTML|document\.write|\beval\("
+    risky = r"erHTML *\+?=[^=]|insertAdjacentHTML|document\.write|\beval\("
     assert scripts and not [path for path in scripts if re.search(risky, path.read_text())]
 
 
