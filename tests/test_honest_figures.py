@@ -5,9 +5,10 @@ import json
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from support import shared, streamer
 
-from streamer import train
+from streamer import Model, train
 from streamer.cli import footage
 from streamer.datasets import views
 from streamer.datasets.items import Item, load_items
@@ -55,6 +56,21 @@ def test_classes_that_differ_only_by_place_do_not_look_learned(tmp_path):
     assert figures["covers"] == "on views it has not seen"
     assert figures["accuracy"] < 0.7 < 0.8 < figures["accuracy_on_seen_views"]
     assert "Never seen in the same place as another class: a, b" in figures["advice"][0]
+
+
+def test_a_model_that_learned_only_places_does_not_believe_the_picture_elsewhere(tmp_path):
+    items = items_at(tmp_path / "clips", {"a": range(0, 12, 2), "b": range(1, 12, 2)})
+    model = train(tmp_path / "clips", jobs=1)
+    assert model.labeller.is_by_place
+    assert all(next(iter(model.score(item.path))).label == item.label for item in items[::3])
+    elsewhere = [write(tmp_path / f"{seed}.mp4", place(seed), 0, 4).path for seed in range(50, 54)]
+    for path in elsewhere:
+        (event,) = model.score(path, codes=True)
+        regions = [replace(each, trust=0.0) for each in model.labeller.regions]
+        (unaided,) = Model(replace(model.labeller, regions=regions)).score(path)
+        assert unaided.scores == pytest.approx({"a": 0.5, "b": 0.5}, abs=1e-3)
+        scores = model.labeller.classifier.probabilities(event.code)
+        assert scores == pytest.approx(list(event.scores.values()), abs=1e-3)
 
 
 def test_one_camera_gives_a_figure_for_that_view_only(tmp_path):

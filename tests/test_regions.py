@@ -268,7 +268,7 @@ def test_the_classifier_that_is_right_when_held_out_gets_the_trust(telling):
     rng, labels, each = np.random.default_rng(0), np.arange(2000) % 2, np.arange(2000)
     logits = rng.normal(size=(3, 2000, 2))
     logits[telling] += 2 * np.eye(2)[labels]
-    factors = trusts(logits, Examples(labels, each, each))
+    factors, _ = trusts(logits, Examples(labels, each, each))
     assert factors[telling] > 1 and np.delete(factors, telling).max() < 0.3
 
 

@@ -27,8 +27,11 @@ class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
         weights = np.hstack([self.weights, other.weights])
         return LinearClassifier(weights, self.bias + other.bias, self.settings | other.settings)
 
+    def logits(self, codes: Floats) -> Floats:
+        return codes @ self.weights.T + self.bias  # type: ignore[no-any-return]
+
     def probabilities(self, codes: Floats) -> Floats:
         """Return the probability of each class, for one code or for each row of codes."""
-        logits = (codes @ self.weights.T + self.bias).astype(np.float64)
+        logits = self.logits(codes).astype(np.float64)
         odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
         return odds / odds.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]

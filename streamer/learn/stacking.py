@@ -28,30 +28,34 @@ class _Blend(NamedTuple):
     group_losses: Floats
 
 
-def trusts(logits: Floats, examples: Examples) -> Floats:
-    """Give a factor for each of the three classifiers, whose logits are then added.
+class Trust(NamedTuple):
+    factors: Floats
+    """Those of the three classifiers, whose logits are then added."""
+    is_by_place: bool = False
+    """Whether the whole picture is to be believed only at the places that were taught."""
 
-    `logits` holds their held-out logits, in shape (3, examples, classes).
-    """
+
+def trusts(logits: Floats, examples: Examples) -> Trust:
+    """Weigh the classifiers by their held-out `logits`, of shape (3, examples, classes)."""
     if len(np.unique(examples.labels)) < 2:
-        return _USUAL
+        return Trust(_USUAL)
     together, regions, whole, guessing = (
         _blend(logits, examples, used) for used in ((1, 1, 1), (0, 1, 1), (1, 0, 0), (0, 0, 0))
     )
     n_groups = len(together.group_losses)
     if n_groups < 10:
-        return together.factors
-    # Where nothing carries over to other groups, the model can still serve those that it has seen.
+        return Trust(together.factors)
+    # Where nothing clearly carries over to other places, the model can still serve its own.
     is_of_use = clearly_less(together.group_losses, guessing.group_losses, errors=2)
     if _are_places(examples) and not is_of_use:
-        return np.array([1, *together.factors[1:] / 3])
+        return Trust(np.array([1, *regions.factors[1:]]), is_by_place=True)
     if not clearly_less(together.group_losses, regions.group_losses, errors=2):
-        return regions.factors
+        return Trust(regions.factors)
     are_regions_needed = clearly_less(together.group_losses, whole.group_losses, errors=2)
     is_whole_enough = whole.group_losses.sum() < guessing.group_losses.sum() / 2
     if n_groups >= _MANY_GROUPS and is_whole_enough and not are_regions_needed:
-        return whole.factors
-    return together.factors
+        return Trust(whole.factors)
+    return Trust(together.factors)
 
 
 def _are_places(examples: Examples) -> bool:

@@ -41,14 +41,14 @@ def fit_to_codes(
     classes, examples = examples_of([data.items[item] for item in chosen], list(map(len, own)))
     blocks, spec = coded.blocks, data.recipe.classifier
     classifier: LinearClassifier | KernelMachine
-    regions: list[RegionClassifier] = []
+    regions, is_by_place = list[RegionClassifier](), False
     if given is None and isinstance(spec, RidgeSpec):
         classifier, held_out = fit_and_test_ridge(coded.centred[rows], examples)
         if data.recipe.moving:
-            regions, trust = fit_regions(data, lessons, examples, held_out)
+            regions, (factors, is_by_place) = fit_regions(data, lessons, examples, held_out)
             same = np.eye(classifier.n_outputs, dtype=np.float32)
             adding = LinearClassifier(same, np.zeros(len(same)), {})
-            classifier = classifier.scaled(trust).followed_by(adding)
+            classifier = classifier.scaled(factors.item(0)).followed_by(adding)
     elif given is None:
         classifier = fit_classifier(spec, lambda some: coded.codes(rows[some]), examples, blocks)
     elif len(blocks) > 1:
@@ -62,5 +62,13 @@ def fit_to_codes(
     places = None if coded.layouts is None else Places.fit(coded.layouts[rows[taught]])
     codebooks = coded.coder.codebooks
     return SceneLabeller(
-        data.recipe, classes, codebooks, classifier, novelty, data.network, regions, places
+        data.recipe,
+        classes,
+        codebooks,
+        classifier,
+        novelty,
+        data.network,
+        regions,
+        places,
+        is_by_place=is_by_place,
     )

@@ -35,6 +35,8 @@ _TELLING = 0.5
 """A window gets a box if the winning class owes this share of its lead to what is in it."""
 _LOOKS_IN_OTHER_LIGHT = 0.25
 """How much the regions' looks count in a window whose profile is unusual."""
+_REGIONS_AT_TAUGHT_PLACES = 1 / 3
+"""How much the regions count where the place itself tells the class."""
 _LARGEST_BOX = 0.25
 """As a share of the picture."""
 _FLAT, _DARK = 1.5, 40
@@ -69,6 +71,8 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
     """None, or those of motion and of looks. Their summed logits end the code that `classifier` reads."""
     places: Places | None = None
     words: Words | None = None
+    is_by_place: bool = False
+    """Whether the whole picture told the classes apart only at its own places, and has no say elsewhere."""
 
     is_teachable = True
 
@@ -97,15 +101,9 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
         count, box = len(self.classes), None
         is_usual = self.novelty.strangeness(profile[None]).item() <= self.recipe.tolerance
         if self.regions:
-            regions = np.concatenate(by_hop := regions_of(hops))
-            pairs = zip(self.regions, (1, 1 if is_usual else _LOOKS_IN_OTHER_LIGHT), strict=True)
-            opinions = [
-                each.judge(lasting_motion(by_hop) if each.is_lasting else regions, say)
-                for each, say in pairs
-                if each.trust
-            ]
-            nothing = np.zeros(self.classifier.n_outputs, np.float32)
-            codes.append(sum((each.logits for each in opinions), nothing))
+            regions = np.concatenate(regions_of(hops))
+            opinions, logits = self._of_regions(hops, regions, codes, is_usual)
+            codes.append(logits)
         (probabilities,) = self.classifier.probabilities(np.concatenate(codes)[None])
         reason = None if is_usual else self._unfamiliarity(hops, profile, seconds)
         if not reason and probabilities.argmax() >= count:
@@ -114,18 +112,39 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
             box = _telling_box(regions, opinions, probabilities)
         return Judgement(probabilities[:count], reason, box, codes)
 
+    def _of_regions(
+        self, hops: list[HopSummaries], regions: Floats, codes: list[Floats], is_usual: bool
+    ) -> tuple[list[Opinion], Floats]:
+        """Give what the regions' classifiers say, and the logits to add to the whole picture's."""
+        logits, say = np.zeros(self.classifier.n_outputs, np.float32), 1.0
+        if self.is_by_place and self._is_at_taught_place(thumbnail_of(hops)):
+            say = _REGIONS_AT_TAUGHT_PLACES
+        elif self.is_by_place and isinstance(self.classifier, LinearClassifier):
+            logits -= self.classifier.logits(np.concatenate([*codes, logits]))
+        says = say, say * (1 if is_usual else _LOOKS_IN_OTHER_LIGHT)
+        opinions = [
+            each.judge(lasting_motion(regions_of(hops)) if each.is_lasting else regions, own)
+            for each, own in zip(self.regions, says, strict=True)
+            if each.trust
+        ]
+        return opinions, sum((each.logits for each in opinions), logits)
+
+    def _is_at_taught_place(self, picture: Floats | None) -> bool:
+        if picture is None or self.places is None:
+            return False
+        return bool(self.places.strangeness(layouts(picture[None])).item() <= self.recipe.tolerance)
+
     def _unfamiliarity(
         self, hops: list[HopSummaries], profile: Floats, seconds: float
     ) -> str | None:
         """Say why a window with an unusual profile is unknown, or give None if it is not."""
-        tolerance = self.recipe.tolerance
         if self._is_only_brief(profile, seconds):
             return None
         if (picture := thumbnail_of(hops)) is None:
             return "another place"
         if picture.std() < _FLAT:
             return "no picture"
-        if self.places and self.places.strangeness(layouts(picture[None])).item() <= tolerance:
+        if self._is_at_taught_place(picture):
             return None
         return "too dark" if picture.mean() < _DARK else "another place"
 

@@ -8,15 +8,15 @@ from streamer.arrays import Floats, Integers
 from streamer.descriptors.regions import BOX, lasting_motion
 from streamer.learn.instances import RegionClassifier, fit_region_classifier, pooled
 from streamer.learn.ridge import Examples
-from streamer.learn.stacking import trusts
+from streamer.learn.stacking import Trust, trusts
 
 _MOST_HOPS = 1500
 
 
 def fit_regions(
     data: DescribedItems, windows: list[Window], examples: Examples, whole: Floats
-) -> tuple[list[RegionClassifier], float]:
-    """Give the classifiers, and the factor for the logits of the whole picture.
+) -> tuple[list[RegionClassifier], Trust]:
+    """Give the classifiers, and how far they and the whole picture are to be trusted.
 
     `whole` holds those logits for each window as they were when it was held out, or else NaN. One
     classifier reads only how a region keeps moving, which carries over to other places. The other
@@ -46,9 +46,9 @@ def fit_regions(
     classifiers = msgspec.structs.replace(of_motion, is_lasting=True), of_looks
     logits = np.stack([whole[numbers], motion_logits, look_logits])
     tested = is_real & np.isfinite(logits).all(axis=(0, 2))
-    whole_trust, *others = trusts(logits[:, tested], examples[numbers[tested]]).tolist()
-    pairs = zip(classifiers, others, strict=True)
-    return [msgspec.structs.replace(each, trust=trust) for each, trust in pairs], whole_trust
+    trust = trusts(logits[:, tested], examples[numbers[tested]])
+    pairs = zip(classifiers, trust.factors[1:].tolist(), strict=True)
+    return [msgspec.structs.replace(each, trust=factor) for each, factor in pairs], trust
 
 
 def _chosen_hops(
