@@ -102,7 +102,7 @@ def annotating():
         model("ucsd-traffic"),
         ("-c:v", "libx264", "-preset", "superfast", "-crf", 26),
     )
-    for size, seconds in ("640x360", 200), ("1920x1080", 40):
+    for size, seconds in ("640x360", 60), ("640x360", 600), ("1920x1080", 100):
         video, scaling = looped(camera(size), seconds), ("-vf", "scale='min(1280,iw)':-2")
         with tempfile.TemporaryDirectory() as folder:
             plain = run("ffmpeg", "-nostdin", "-i", video, *scaling, *encoding, f"{folder}/a.mp4")

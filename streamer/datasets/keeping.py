@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 Notes = TypeVar("Notes")
 
+_FEW_LESSONS = 8
 _MOST_HASHED = 32 << 20
 """A larger file is known by its inode and its times of change, since little of it may be read."""
 
@@ -95,7 +96,8 @@ class Keeper(Generic[Notes]):
             keys = [self._key(item) if self._cache else None for item in items]
             found = [self._found(*pair, suits) for pair in zip(items, keys, strict=True)]
             new = [item for item, kept in zip(items, found, strict=True) if kept is None]
-            fresh = job.workers.map(self._work, new)
+            is_little = len(new) <= _FEW_LESSONS and any(found)
+            fresh = (job.workers.for_little() if is_little else job.workers).map(self._work, new)
             for item, key, kept in zip(items, keys, found, strict=True):
                 yield item, kept or self._keep(item, key, next(fresh))
                 advance(1)

@@ -36,6 +36,10 @@ class Workers:
         while pending:
             yield pending.popleft()()
 
+    def for_little(self) -> "Workers":
+        """Give the workers for a job that is too small to start a process for."""
+        return self
+
     def _submitter(self, function: Callable[[Any], Any]) -> Submit | None:
         """The function may hold a whole model, so each worker is to be given it only once."""
         return None
@@ -96,6 +100,9 @@ class LocalWorkers(Workers):
         self._idle: queue.LifoQueue[_Helper | None] = queue.LifoQueue()
         for helper in *self._helpers, *[None] * (count - processes):
             self._idle.put(helper)
+
+    def for_little(self) -> Workers:
+        return Workers()
 
     def _submitter(self, function: Callable[[Any], Any]) -> Submit:
         return lambda argument: self._threads.apply_async(self._call, (function, argument)).get
