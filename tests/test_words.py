@@ -74,6 +74,16 @@ def test_words_find_the_window_with_the_greatest_cosine(archive, described):
     assert matches == sorted(matches, reverse=True)
 
 
+def test_an_index_is_the_same_with_any_number_of_jobs(archive, recipe, tmp_path):
+    folder, index = archive
+    options = ScoreOptions(index=tmp_path, recipe=str(recipe))
+    score_files([folder], [], options, Resources(3), Unheard())
+    with open_store(index) as one, open_store(tmp_path) as three:
+        assert len(one.files()) == 3
+        for path in one.files():
+            assert one.windows_of(path).tobytes() == three.windows_of(path).tobytes()
+
+
 def test_the_same_index_finds_examples_from_inside_and_outside_it(archive, snow):
     folder, index = archive
     inside = Index(index).search_like(folder / "a/20270102-12.mp4")

@@ -82,10 +82,11 @@ def score_files(
     lenders = [each.labeller.coder for each in assignments if each.labeller.coder]
     index = options.index and IndexPlan(options.index, options.recipe, lenders, options.backbone)
     has_network = any(each.labeller.network for each in assignments)
+    has_network |= bool(index and index.has_network)
+    # An index for words is nearly all network, and a few threads can share one copy of that.
+    threads = 4 if index and index.takes_words and not assignments else 1
     with ExitStack() as stack:
-        job = stack.enter_context(
-            open_job(resources, has_network or bool(index and index.has_network), progress)
-        )
+        job = stack.enter_context(open_job(resources, has_network, progress, threads))
         checkpoints = Checkpoints()
         if options.output:
             settings, table = _settings(paths, assignments, options), _table(assignments, options)

@@ -49,8 +49,12 @@ class Resources:
 
 @contextmanager
 def open_job(
-    resources: Resources, has_network: bool = False, progress: Progress | None = None
+    resources: Resources,
+    has_network: bool = False,
+    progress: Progress | None = None,
+    threads: int = 1,
 ) -> Iterator[Job]:
+    """Up to `threads` of the workers are in this process, which suits work that is not Python's."""
     runtime, progress = Runtime.of_user(resources.device), progress or Progress()
     if resources.jobs is not None and resources.jobs < 1:
         raise StreamerError(f"--jobs must be at least 1, not {resources.jobs}")
@@ -64,5 +68,5 @@ def open_job(
         return
     # Threads share one copy of the network on the GPU, where each process would load its own.
     on_gpu = has_network and runtime.device == "cuda"
-    with closing(LocalWorkers(count, processes=0 if on_gpu else count - 1)) as local:
+    with closing(LocalWorkers(count, processes=0 if on_gpu else max(count - threads, 0))) as local:
         yield Job(local, progress, runtime)

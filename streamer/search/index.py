@@ -65,7 +65,8 @@ class IndexPlan:
         if chosen.sees_words:
             self._recipe = msgspec.structs.replace(self._recipe, channels=(WORDS,))
         existing = self._existing()
-        self.has_network = (existing.recipe if existing else chosen).network is not None
+        used = existing.recipe if existing else chosen
+        self.has_network, self.takes_words = used.network is not None, used.sees_words
 
     def _existing(self) -> IndexCoder | None:
         if not (self._folder / CODER_FILE).exists():
