@@ -33,6 +33,12 @@ for frame in av.open(sys.argv[1]).decode(video=0):
 PROGRAM = (
     "import sys, streamer\nfor event in streamer.Model.load(sys.argv[1]).score(sys.argv[2]): pass"
 )
+PUSHING = """
+import av, sys, streamer
+with streamer.Model.load(sys.argv[1]).stream() as stream:
+    for frame in av.open(sys.argv[2]).decode(video=0):
+        stream.push(frame.to_ndarray(format="rgb24"), frame.time)
+"""
 
 
 @cache
@@ -164,7 +170,7 @@ def actions():
 
 def recipes():
     """Seconds for each other scene recipe: `train` on 20 clips, and `score` on 60 s of 640×360."""
-    begin("ChannelRecipe")
+    begin("Recipe")
     data = inputs.clips(2, 10)[0]
     video = inputs.bottles("640x360", 60)
     papers = sorted(path.stem for path in (ROOT / "configs").glob("paper-*.toml"))
@@ -179,6 +185,30 @@ def recipes():
             trained = Path(folder, f"{name}.model")
             timed(f"`{name}`: `train`", "train", data, "--recipe", name, "-o", trained)
             timed("…`score`", "score", video, "-m", trained)
+
+
+def finding():
+    """Seconds for the commands that find events, on 640×360 footage of three lengths."""
+    begin("Job", "Decoding")
+    scene, python = model("ucsd-traffic"), (sys.executable, "-c")
+    for seconds in 2, 120, 1200:
+        video = inputs.bottles("640x360", seconds)
+        with tempfile.TemporaryDirectory() as name:
+            ordinary, index, history = (
+                Path(name, each) for each in ("a.model", "index", "history")
+            )
+            job = partial(timed, least=floor(video))
+            usual = inputs.bottles("640x360", max(seconds, 12))
+            learning = "train", usual, "--task", "anomaly", "-o", ordinary
+            timed(f"{seconds} s: `train --task anomaly`", *learning, least=floor(usual))
+            job("…`score` with it", "score", video, "-m", ordinary)
+            job("…from Python", ordinary, video, program=(*python, PROGRAM))
+            alerts = "--alert", "heavy", "--history", history
+            job("…`score` with an alert and a history", "score", video, "-m", scene, *alerts)
+            job("…`--crop`", "score", video, "-m", scene, "--crop", "0.2,0.2,0.5,0.5")
+            job("…`push` from Python", scene, video, program=(*python, PUSHING))
+            job("…`--recipe words`", "score", video, "--index", index, "--recipe", "words")
+            job("…`search --words`", "search", index, "--words", "a hand and a bottle")
 
 
 def watching():
@@ -228,4 +258,4 @@ def growth():
         tenfold("`evaluate --report`", stills, 1000, "evaluate", "-m", scene, "--report", "a.html")
 
 
-PARTS = [footage, teaching, galleries, crowds, actions, recipes, watching, growth]
+PARTS = [footage, teaching, galleries, crowds, actions, recipes, finding, watching, growth]

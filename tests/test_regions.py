@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from numpy.testing import assert_allclose
 from scipy import ndimage, optimize, special
 
-from streamer import train
+from streamer import Model, train
 from streamer.cli import footage
 from streamer.descriptors.cell_flow import cell_products, halved
 from streamer.descriptors.region_features import region_rows
@@ -305,3 +306,10 @@ def test_a_small_event_is_found_with_its_box_in_a_corner_where_it_was_not_taught
         assert 0 < 320 * (x + width / 2) - left < 64 and 0 < 240 * (y + height / 2) - top < 48
         (event,) = model.score(write_street(tmp_path / "quiet.mp4", 10 + seed))
         assert event.label == "quiet" and not event.box
+
+
+def test_a_model_with_no_use_for_regions_does_not_look_for_them(model, clips):
+    regions = [replace(each, trust=0.0) for each in model.labeller.regions]
+    blind = replace(model.labeller, regions=regions)
+    assert blind.recipe.views - blind.views == {blind.recipe.moving_view}
+    assert {each.label for each in Model(blind).score(clips / "rain" / "0.mp4")} == {"rain"}

@@ -37,7 +37,7 @@ class Assignment(NamedTuple):
 
     @property
     def views(self) -> set[View]:
-        return {view.of_part(self.crop) for view in self.video_labeller.recipe.views}
+        return {view.of_part(self.crop) for view in self.video_labeller.views}
 
     def in_frame(self, box: Box) -> Box:
         """Turn fractions of the crop into fractions of the whole frame."""

@@ -14,7 +14,7 @@ from streamer.datasets.items import Item
 from streamer.deep.network import Network
 from streamer.jobs.runtime import Runtime
 from streamer.video.folders import MEDIA_SUFFIXES
-from streamer.video.hops import Hop
+from streamer.video.hops import Hop, View
 
 if TYPE_CHECKING:
     from streamer.analysis.coder import WindowCoder
@@ -96,6 +96,11 @@ class VideoLabeller(Labeller, frozen=True):
 
     @abstractmethod
     def stream(self, context: Context) -> Stream: ...
+
+    @property
+    def views(self) -> set[View]:
+        """Those of its recipe's views that it looks at."""
+        return self.recipe.views
 
     @property
     def history(self) -> float:

@@ -18,7 +18,7 @@ def lane_key(assignment: Assignment) -> tuple[float, bool]:
 class Lane:
     def __init__(self, assignments: list[Assignment], runtime: Runtime) -> None:
         self.length, self.is_heavy = lane_key(assignments[0])
-        self._needs = [(e.crop, e.labeller.recipe.views, e.labeller.network) for e in assignments]
+        self._needs = [(e.crop, e.video_labeller.views, e.labeller.network) for e in assignments]
         self._networks = [(e, network) for e in assignments if (network := e.labeller.network)]
         self._runtime = runtime
         self.reset()

@@ -15,7 +15,7 @@ from streamer.learn.places import Places
 from streamer.learn.ridge import fit_and_test_ridge, fit_ridge
 from streamer.tasks.scene.coded import CodedLessons
 from streamer.tasks.scene.labeller import SceneLabeller
-from streamer.tasks.scene.region_fitting import fit_regions
+from streamer.tasks.scene.region_fitting import MOST_CLASSES, fit_regions
 
 
 def fit_labeller(
@@ -44,7 +44,7 @@ def fit_to_codes(
     regions, is_by_place = list[RegionClassifier](), False
     if given is None and isinstance(spec, RidgeSpec):
         classifier, held_out = fit_and_test_ridge(coded.centred[rows], examples)
-        if data.recipe.moving:
+        if data.recipe.moving and len(classes) <= MOST_CLASSES:
             regions, (factors, is_by_place) = fit_regions(data, lessons, examples, held_out)
             same = np.eye(classifier.n_outputs, dtype=np.float32)
             adding = LinearClassifier(same, np.zeros(len(same)), {})

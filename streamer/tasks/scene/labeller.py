@@ -28,6 +28,7 @@ from streamer.learn.linear import LinearClassifier
 from streamer.learn.machines import KernelMachine
 from streamer.learn.novelty import Novelty
 from streamer.learn.places import Places
+from streamer.video.hops import View
 
 _STILL = 0.15
 """Footage of no more seconds than this shows no motion, and is judged as the still that it is."""
@@ -93,15 +94,24 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
 
     @cached_property
     def coder(self) -> WindowCoder:
-        return WindowCoder(self.recipe, self.codebooks, self.network)
+        recipe = self.recipe if self._trusts_regions else self.recipe.only_coding()
+        return WindowCoder(recipe, self.codebooks, self.network)
+
+    @cached_property
+    def _trusts_regions(self) -> bool:
+        return any(each.trust for each in self.regions)
+
+    @property
+    def views(self) -> set[View]:
+        return self.coder.recipe.views
 
     def judge(self, hops: list[HopSummaries], seconds: float) -> Judgement:
         """Judge the window that is made of these hops, and lasts so many seconds."""
         codes, profile = self.coder.encode(hops)
         count, box = len(self.classes), None
         is_usual = self.novelty.strangeness(profile[None]).item() <= self.recipe.tolerance
+        regions = np.concatenate(regions_of(hops)) if self._trusts_regions else np.zeros(0)
         if self.regions:
-            regions = np.concatenate(regions_of(hops))
             opinions, logits = self._of_regions(hops, regions, codes, is_usual)
             codes.append(logits)
         (probabilities,) = self.classifier.probabilities(np.concatenate(codes)[None])
@@ -166,7 +176,7 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
 
     def warm_up(self, runtime: Runtime) -> None:
         stream = self.stream(Context(runtime))
-        list(stream.push(blank_hop(self.recipe.hop, self.recipe.views, self.network)))
+        list(stream.push(blank_hop(self.recipe.hop, self.views, self.network)))
         list(stream.flush())
 
     def _findings(self, window: Span[HopSummaries]) -> Iterator[Finding]:

@@ -10,7 +10,10 @@ from streamer.learn.instances import RegionClassifier, fit_region_classifier, po
 from streamer.learn.ridge import Examples
 from streamer.learn.stacking import Trust, trusts
 
-_MOST_HOPS = 1500
+MOST_CLASSES = 30
+"""The cost grows with the classes, and with more there would be too few hops for each."""
+_MOST_HOPS, _MOST_SCORES = 1500, 15_000
+"""The second bounds the hops times the classes."""
 
 
 def fit_regions(
@@ -62,8 +65,9 @@ def _chosen_hops(
     by_item = shuffled[np.argsort(_turns(examples.items[shuffled]), kind="stable")]
     in_turn = by_item[np.argsort(_turns(examples.labels[by_item]), kind="stable")]
     numbers, owners = list[int](), dict[tuple[int, int], int]()
+    most = min(_MOST_HOPS, _MOST_SCORES // (n_classes := examples.labels.max() + 1))
     for number in in_turn.tolist():
-        if len(owners) >= _MOST_HOPS and len(numbers) > examples.labels.max():
+        if len(owners) >= most and len(numbers) >= n_classes:
             break
         numbers.append(number)
         owners |= {(windows[number].item, hop): number for hop in windows[number].hops}
