@@ -20,6 +20,7 @@ from streamer.tasks.scene import coded, study
 from streamer.tasks.scene.fitting import fit_labeller
 from streamer.tasks.scene.study import SceneStudy
 
+FILES = list(map(str, range(200)))
 FOLDS = [[n for n in range(12) if n % 4 != fold] for fold in range(4)]
 
 
@@ -29,9 +30,9 @@ def described(items):
 
 
 def test_a_fit_that_shares_its_codes_is_blind_to_its_test_clips(clips, snow, monkeypatch):
-    monkeypatch.setattr(study, "_LEAST_DONORS", 2)
+    monkeypatch.setattr(study, "_LEAST_GROUPS", 2)
     trains = [list(range(12)), *FOLDS]
-    assert len(study._pools(trains)) == 2
+    assert len(study._pools(trains, FILES)) == 2
 
     def fits(items):
         with closing(SceneStudy(described(items), Job(), None)) as own:
@@ -48,7 +49,7 @@ def test_a_fit_that_shares_its_codes_is_blind_to_its_test_clips(clips, snow, mon
 @given(st.lists(st.sets(st.integers(0, 99), max_size=30), min_size=1, max_size=8))
 def test_codebooks_come_only_from_items_that_every_fit_of_the_pool_learns_from(tests):
     trains = [sorted(set(range(100)) - test) for test in tests]
-    pools = study._pools(trains)
+    pools = study._pools(trains, FILES)
     assert sorted(chain.from_iterable(pool.trains for pool in pools)) == sorted(trains)
     for pool in pools:
         assert len(pool._donors) >= 20
@@ -59,8 +60,15 @@ def test_codebooks_come_only_from_items_that_every_fit_of_the_pool_learns_from(t
 def test_two_pools_serve_the_final_fit_the_folds_and_the_same_folds_without_the_lessons(n_folds):
     folds = [[n for n in range(200) if n % n_folds != fold] for fold in range(n_folds)]
     earlier = [[n for n in train if n < 193] for train in folds]
-    first, second = study._pools([list(range(200)), *folds, *earlier])
+    first, second = study._pools([list(range(200)), *folds, *earlier], FILES)
     assert folds[0] in second.trains and len(first._donors) > 90
+
+
+def test_with_few_groups_a_fold_shares_only_with_nearly_the_same_items():
+    folds = [[n for n in range(200) if n % 5 != fold] for fold in range(5)]
+    earlier = [[n for n in train if n < 193] for train in folds]
+    pools = study._pools([list(range(200)), *folds, *earlier], [str(n % 20) for n in range(200)])
+    assert sorted(len(pool.trains) for pool in pools) == [1, 2, 2, 2, 2, 2]
 
 
 def test_products_made_for_each_fit_give_the_same_model(clips, monkeypatch):

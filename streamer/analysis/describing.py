@@ -23,7 +23,7 @@ from streamer.jobs.job import Job
 
 _POINTS_PER_ATOM = 400
 _MOST_SAMPLED_HOPS = 1000
-_MANY_WINDOWS = 600
+_MANY_WINDOWS = 1500
 
 
 class Window(NamedTuple):

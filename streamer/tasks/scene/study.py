@@ -19,8 +19,11 @@ from streamer.tasks.scene.judging import judge_described
 from streamer.tasks.scene.labeller import SceneLabeller
 from streamer.tasks.task import Study
 
-_LEAST_DONORS, _LEAST_SHARE = 20, 0.25
-"""Shared codebooks come from at least this many items, and this share of those that are coded."""
+_LEAST_GROUPS, _LEAST_SHARE, _NEARLY_ALL = 20, 0.25, 0.9
+"""Shared codebooks come from this many groups and this share of the items, or from nearly all.
+
+A few groups show too little of the variety, however many items they hold.
+"""
 
 
 class _Pool:
@@ -33,10 +36,10 @@ class _Pool:
         self._coded: CodedLessons | None = None
         self._unfinished, self._lock = len(trains), threading.Lock()
 
-    @property
-    def has_enough_donors(self) -> bool:
-        least = max(_LEAST_DONORS, _LEAST_SHARE * len(self._items))
-        return len(self.trains) == 1 or len(self._donors) >= least
+    def has_enough_donors(self, groups: list[str]) -> bool:
+        share = len(self._donors) / len(self._items)
+        are_varied = len({groups[item] for item in self._donors}) >= _LEAST_GROUPS
+        return share >= (_LEAST_SHARE if are_varied else _NEARLY_ALL)
 
     @contextmanager
     def coded(
@@ -56,11 +59,11 @@ class _Pool:
         self._coded = None
 
 
-def _pools(trains: list[list[int]]) -> list[_Pool]:
-    """Deal the fits into as few pools as will do."""
+def _pools(trains: list[list[int]], groups: list[str]) -> list[_Pool]:
+    """Deal the fits into as few pools as will do, given each item's group."""
     for count in range(1, len(trains)):
         pools = list(map(_Pool, _dealt(trains, count)))
-        if all(pool.has_enough_donors for pool in pools):
+        if all(pool.has_enough_donors(groups) for pool in pools):
             return pools
     return [_Pool([train]) for train in trains]
 
@@ -92,7 +95,7 @@ class SceneStudy(Study[SceneLabeller]):
         self._expected: dict[tuple[int, ...], _Pool] = {}
 
     def expect(self, trains: list[list[int]]) -> None:
-        self._pools += (pools := _pools(trains))
+        self._pools += (pools := _pools(trains, [item.group for item in self.items]))
         self._expected = {tuple(train): pool for pool in pools for train in pool.trains}
 
     def fit(self, chosen: list[int]) -> SceneLabeller:
