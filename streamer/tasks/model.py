@@ -25,8 +25,8 @@ from streamer.userfiles import file_errors, replacing, shipped
 from streamer.video.hops import Crop
 
 FORMAT = "streamer model"
-VERSION = 2
-"""Version 1 is the same, but for keys that now have defaults: the crop, thresholds and versions."""
+VERSION = 3
+"""Earlier versions are the same, but for keys that now have defaults."""
 
 L = TypeVar("L")
 
