@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 import zmq
@@ -13,18 +14,31 @@ from streamer.live.supervisor import WatchedCamera
 from streamer.live.watcher import Watcher
 from streamer.video.hops import Crop
 
-_PATIENCE, _LIFE = 0.6, 0.9
-"""Seconds to wait for a picture, and for which one serves while no label comes."""
+_PATIENCE = 0.6
+_LIFE, _CALM_LIFE = 0.9, 1.6
+"""Seconds for which a picture serves while no label comes, and while a calm scene keeps its labels."""
 
 _decode = msgspec.msgpack.Decoder(Reply).decode
+
+
+class _Answer(NamedTuple):
+    asked: float
+    labelled: float
+    calm: list[str] | None
+    reply: Reply
+
+    def serves(self, now: float, labelled: float, calm: list[str] | None) -> bool:
+        if calm and calm == self.calm:
+            return now < self.asked + _CALM_LIFE
+        return labelled == self.labelled and now < self.asked + _LIFE
 
 
 @dataclass
 class _Line:
     socket: zmq.asyncio.Socket
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    answers: dict[tuple[int, Crop | None], tuple[float, float, Reply]] = field(default_factory=dict)
-    """For each size and crop: when it was asked for, how far labels had come, and the reply."""
+    answers: dict[tuple[int, Crop | None], _Answer] = field(default_factory=dict)
+    """The latest for each size and crop."""
 
 
 class Pictures:
@@ -35,19 +49,23 @@ class Pictures:
         self._context = zmq.asyncio.Context.shadow(zmq.Context.instance())
         self._lines: dict[str, _Line] = {}
 
-    async def labelled(self, watched: WatchedCamera, side: int, crop: Crop | None) -> Reply:
-        """The picture of the latest moment that has labels. It is empty if none comes in time."""
+    async def labelled(
+        self, watched: WatchedCamera, side: int, crop: Crop | None, calm: list[str] | None
+    ) -> Reply:
+        """The picture of the latest moment that has labels. It is empty if none comes in time.
+
+        `calm` is the labels of a scene that needs no close following, and so gets half as many pictures.
+        """
         line = self._line_to(self._watcher.preview_endpoint(watched))
         try:
             async with asyncio.timeout(_PATIENCE), line.turn:
                 now, labelled = time.monotonic(), watched.coverage.seen_until
-                line.answers = {key: a for key, a in line.answers.items() if now < a[0] + _LIFE}
-                if (known := line.answers.get((side, crop))) and known[1] == labelled:
-                    return known[2]
+                if (known := line.answers.get((side, crop))) and known.serves(now, labelled, calm):
+                    return known.reply
                 request = PictureRequest(Moments.of(watched.camera.needs), labelled, side, crop)
                 await line.socket.send(msgspec.msgpack.encode(request))
                 reply = _decode(await line.socket.recv())
-                line.answers[side, crop] = now, labelled, reply
+                line.answers[side, crop] = _Answer(now, labelled, calm, reply)
                 return reply
         except TimeoutError:
             return Reply()

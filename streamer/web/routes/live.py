@@ -25,6 +25,7 @@ class _Looking(msgspec.Struct):
     cameras: list[str] = []
     """Those in view. Of the others, only the name and the health are wanted."""
     side: Literal[320, 480, 640, 960, 1280] = 480
+    is_enlarged: bool = False
     is_whole: bool = False
     """Whether pictures are to show the whole frame, whatever the camera's crop."""
 
@@ -39,7 +40,10 @@ def routes(site: Site) -> list[Route]:
         moment, jpeg = None, b""
         windows = list(record.current())  # before the picture, since more may come meanwhile
         if record.health() not in {"offline", "stalled"}:
-            reply = await pictures.labelled(record.watched, looking.side, crop)
+            is_lively = any(each.track or (each.level or 0) > 1 for each in windows)
+            is_calm = not (looking.is_enlarged or is_lively or record.open_alerts)
+            calm = [each.label for each in windows] if is_calm else None
+            reply = await pictures.labelled(record.watched, looking.side, crop, calm)
             moment, jpeg = reply.time if reply.picture else None, reply.picture
         return _details(record, windows, moment) | {"picture": jpeg, "view": crop or _WHOLE}
 

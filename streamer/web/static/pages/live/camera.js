@@ -42,7 +42,7 @@ export async function showCamera(root, name, { query, signal }) {
       h("button.quiet.wide-only", { title: "Fill the screen (f)", onclick: enlarge }, icon("expand"))),
     main,
   );
-  const looking = () => ({ cameras: [name], side: sideFor(made.picture.clientWidth), is_whole: isDrawing });
+  const looking = () => ({ cameras: [name], side: sideFor(made.picture.clientWidth), is_enlarged: true, is_whole: isDrawing });
   const refresh = follow(looking, signal, ({ cameras, now }) => {
     names = cameras.map((camera) => camera.name);
     const camera = cameras[names.indexOf(name)];
