@@ -12,7 +12,7 @@ from streamer.analysis.points import HopParts, HopPoints, point_windows
 from streamer.analysis.recipe import ChannelRecipe
 from streamer.analysis.windows import WindowStream
 from streamer.arrays import Floats
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.descriptors.sequences import DeepFeatures
 
 HopSummaries: TypeAlias = HopParts[Summary]
@@ -20,7 +20,7 @@ HopSummaries: TypeAlias = HopParts[Summary]
 
 class WindowCoder:
     def __init__(
-        self, recipe: ChannelRecipe, codebooks: list[Codebook], network: KspdNetwork | None
+        self, recipe: ChannelRecipe, codebooks: list[Codebook], network: SceneNetwork | None
     ) -> None:
         self.recipe, self.codebooks, self.network = recipe, codebooks, network
         self.channels = [Channel(*pair) for pair in zip(recipe.channels, codebooks, strict=True)]

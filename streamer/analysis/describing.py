@@ -18,7 +18,7 @@ from streamer.analysis.recipe import ChannelRecipe
 from streamer.arrays import Floats
 from streamer.datasets.items import Item
 from streamer.datasets.keeping import Keeper, Kept
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.jobs.job import Job
 
 _POINTS_PER_ATOM = 400
@@ -37,7 +37,7 @@ class DescribedItems:
     """The readable items, and on disk the points of their windows. Items go by their numbers."""
 
     def __init__(
-        self, recipe: ChannelRecipe, network: KspdNetwork | None, keeper: Keeper[Description]
+        self, recipe: ChannelRecipe, network: SceneNetwork | None, keeper: Keeper[Description]
     ) -> None:
         self.recipe, self.network, self._keeper = recipe, network, keeper
         self.items: list[Item] = []
@@ -55,7 +55,7 @@ class DescribedItems:
         cls,
         items: list[Item],
         recipe: ChannelRecipe,
-        network: KspdNetwork | None,
+        network: SceneNetwork | None,
         job: Job,
         cache: Path | None = None,
     ) -> Self:

@@ -20,7 +20,7 @@ from streamer.arrays import Floats
 from streamer.datasets.items import Item
 from streamer.datasets.keeping import Worked
 from streamer.datasets.reading import Reservoir, item_windows, window_quota
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.errors import InputError
 from streamer.jobs.runtime import Runtime
 from streamer.threads import one_blas_thread
@@ -68,7 +68,7 @@ class Share(NamedTuple):
 
 
 def raw_windows(
-    recipe: ChannelRecipe, network: KspdNetwork | None, runtime: Runtime
+    recipe: ChannelRecipe, network: SceneNetwork | None, runtime: Runtime
 ) -> WindowStream[HopPoints]:
     return point_windows(recipe, network, lambda points: points, Context(runtime))
 
@@ -113,7 +113,7 @@ class _CopyingStream:
 
 
 def describe(
-    recipe: ChannelRecipe, network: KspdNetwork | None, runtime: Runtime, share: Share, item: Item
+    recipe: ChannelRecipe, network: SceneNetwork | None, runtime: Runtime, share: Share, item: Item
 ) -> Worked[Description]:
     """Give the points of an item's share of the windows, drawn evenly from all of it."""
     drawn, faults, offered = Reservoir[Span[HopPoints]](share.quota), list[str](), 0

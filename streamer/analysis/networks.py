@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamer.arrays import Floats, Mask
-from streamer.deep.network import KspdNetwork, Network, Runner
+from streamer.deep.network import Network, Runner, SceneNetwork
 from streamer.deep.spec import InputSpec, NetworkSpec
 from streamer.jobs.runtime import Runtime
 from streamer.video.changes import ChangeDetector
@@ -18,7 +18,7 @@ def network_view(spec: InputSpec) -> View:
     return View(*spec.size, "rgb", spec.rate)
 
 
-def network_of(spec: NetworkSpec | None) -> KspdNetwork | None:
+def network_of(spec: NetworkSpec | None) -> SceneNetwork | None:
     """Build the network that a recipe asks for, if it asks for one."""
     if spec is None:
         return None

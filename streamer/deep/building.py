@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.deep.devices import INSTALL_HINT, open_session
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.deep.spec import PIXEL_MEAN, PIXEL_SPREAD, NetworkSpec
 from streamer.downloads import fetch
 from streamer.errors import StreamerError
@@ -49,7 +49,7 @@ def load_backbone(spec: NetworkSpec) -> onnx.ModelProto:
 
 def build_network(
     spec: NetworkSpec, backbone: onnx.ModelProto | None = None, reduction: Floats | None = None
-) -> KspdNetwork:
+) -> SceneNetwork:
     """Normalisation, backbone and head. A backbone of a fixed input size overrules `spec.size`."""
     if spec.kind == "words":
         return _words_network(spec)
@@ -82,17 +82,17 @@ def build_network(
     constants = [*graph.initializer, *before.constants, *after.constants]
     graph.CopyFrom(onnx.helper.make_graph(nodes, "DeepKSPD", [frames], outputs, constants))
     file = Blob(model.SerializeToString(), ".onnx")
-    return KspdNetwork(msgspec.structs.replace(spec, size=size), file, lengths)
+    return SceneNetwork(msgspec.structs.replace(spec, size=size), file, lengths)
 
 
-def _words_network(spec: NetworkSpec) -> KspdNetwork:
+def _words_network(spec: NetworkSpec) -> SceneNetwork:
     checkpoint = Checkpoint(spec.backbone)
     with checkpoint.checked():
         model = siglip.picture_tower(checkpoint, in_bytes=spec.precision == "int8")
     size = (checkpoint.pictures.image_size,) * 2
     spec = msgspec.structs.replace(spec, backbone=checkpoint.name, size=size)
     lengths = {"mean": model.graph.output[0].type.tensor_type.shape.dim[1].dim_value}
-    return KspdNetwork(spec, Blob(model.SerializeToString(), ".onnx"), lengths, checkpoint.digest)
+    return SceneNetwork(spec, Blob(model.SerializeToString(), ".onnx"), lengths, checkpoint.digest)
 
 
 def _free_input(model: onnx.ModelProto, spec: NetworkSpec) -> tuple[str, tuple[int, int]]:

@@ -19,7 +19,7 @@ from streamer.arrays import Floats, Integers, Pixels
 from streamer.deep import layers
 from streamer.deep.building import build_network
 from streamer.deep.head import fixed_reduction
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.deep.spec import PIXEL_MEAN, PIXEL_SPREAD, NetworkSpec
 from streamer.learn.linear import LinearClassifier
 from streamer.processes import usable_cores
@@ -163,7 +163,7 @@ class FineTuner:
         log.info("Resuming from step %s", notes["step"])
         return int(notes["step"])
 
-    def export(self) -> tuple[KspdNetwork, LinearClassifier]:
+    def export(self) -> tuple[SceneNetwork, LinearClassifier]:
         """The ONNX network, and the classifier of its `kspd` output."""
         model, spec = self.model, self._spec
         if isinstance(model.matrix, layers.KernelMatrix):

@@ -38,7 +38,7 @@ class Network(msgspec.Struct, frozen=True, dict=True):
         return {}
 
 
-class KspdNetwork(Network, frozen=True, dict=True):
+class SceneNetwork(Network, frozen=True, dict=True):
     """What a recipe's `[network]` table builds. Its outputs are `mean` and, by its kind, `kspd`."""
 
     spec: NetworkSpec

@@ -19,7 +19,7 @@ from streamer.analysis.recipe import ChannelRecipe
 from streamer.analysis.windows import FindingStream, Span
 from streamer.arrays import Floats
 from streamer.coding.vlad import unit
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.events.types import Event
 from streamer.labels import UNKNOWN
 from streamer.learn.ridge import LEAST_VARIANCE
@@ -37,13 +37,13 @@ class IndexCoder(VideoLabeller, frozen=True, tag="index"):
 
     recipe: ChannelRecipe
     codebooks: list[Codebook]
-    network: KspdNetwork | None
+    network: SceneNetwork | None
     centre: Floats
     axes: Floats
     """Shape (CODE_LENGTH, code length), in half precision. An index for words has no rows here."""
 
     @classmethod
-    def for_words(cls, recipe: ChannelRecipe, network: KspdNetwork) -> Self:
+    def for_words(cls, recipe: ChannelRecipe, network: SceneNetwork) -> Self:
         """Keep the network's vectors whole: what people ask for is rare, so no main axis shows it."""
         length = network.lengths["mean"]
         recipe = replace(recipe, network=network.spec)

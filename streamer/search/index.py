@@ -16,7 +16,7 @@ from streamer.analysis.recipe import WORDS, ChannelRecipe
 from streamer.container import load_container, save_container
 from streamer.datasets.excerpts import spread_excerpts
 from streamer.datasets.items import Item
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.errors import InputError, StreamerError
 from streamer.jobs.job import Job
 from streamer.jobs.progress import Unheard
@@ -95,7 +95,7 @@ class IndexPlan:
 
     def _fit(self, files: list[Path], job: Job) -> IndexCoder:
         lender, recipe = self._lender, self._recipe
-        network: KspdNetwork | None = lender.network if lender else network_of(recipe.network)
+        network: SceneNetwork | None = lender.network if lender else network_of(recipe.network)
         if network and recipe.sees_words:
             return IndexCoder.for_words(recipe, network)
         codebooks: list[Codebook] | None = lender.codebooks if lender else None

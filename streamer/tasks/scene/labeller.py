@@ -17,7 +17,7 @@ from streamer.analysis.networks import blank_hop
 from streamer.analysis.recipe import ChannelRecipe
 from streamer.analysis.windows import FindingStream, Span
 from streamer.arrays import Floats
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.descriptors.layouts import layouts
 from streamer.descriptors.regions import box_around, lasting_motion
 from streamer.events.types import Box
@@ -67,7 +67,7 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
     codebooks: list[Codebook]
     classifier: LinearClassifier | KernelMachine
     novelty: Novelty
-    network: KspdNetwork | None = None
+    network: SceneNetwork | None = None
     regions: list[RegionClassifier] = msgspec.field(default_factory=list)
     """None, or those of motion and of looks. Their summed logits end the code that `classifier` reads."""
     places: Places | None = None

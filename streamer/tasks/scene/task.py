@@ -10,7 +10,7 @@ from streamer.analysis.describing import DescribedItems
 from streamer.analysis.networks import network_of
 from streamer.analysis.recipe import ChannelRecipe
 from streamer.datasets.items import Item
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.errors import StreamerError
 from streamer.jobs.job import Job
 from streamer.learn.report import Verdict
@@ -74,7 +74,7 @@ class SceneTask(Task[ChannelRecipe, SceneLabeller]):
     def has_network(self) -> bool:
         return self.recipe.network is not None
 
-    def _network(self) -> KspdNetwork | None:
+    def _network(self) -> SceneNetwork | None:
         return self.lender.network if self.lender else network_of(self.recipe.network)
 
     def without_labels(self, data: Path | None, job: Job) -> SceneLabeller | None:

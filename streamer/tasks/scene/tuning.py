@@ -19,7 +19,7 @@ from streamer.datasets.items import Item
 from streamer.datasets.reading import Reservoir, sampled_footage
 from streamer.datasets.splits import Split, held_out_splits
 from streamer.deep.devices import choose_device
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.deep.spec import NetworkSpec
 from streamer.descriptors.sequences import DeepFeatures
 from streamer.errors import InputError, StreamerError
@@ -91,7 +91,7 @@ def _tune_network(
     epochs: int,
     checkpoint: Path,
     job: Job,
-) -> tuple[KspdNetwork, LinearClassifier]:
+) -> tuple[SceneNetwork, LinearClassifier]:
     from streamer.deep.finetuning import FineTuner
 
     quota = min(max(_FRAME_BUDGET // len(items), _LEAST_PER_ITEM), _MOST_PER_ITEM)
@@ -134,7 +134,7 @@ def _some_frames(spec: NetworkSpec, quota: int, item: Item) -> list[Pixels]:
     return drawn.kept()
 
 
-def _tuned_recipe(recipe: ChannelRecipe, network: KspdNetwork) -> ChannelRecipe:
+def _tuned_recipe(recipe: ChannelRecipe, network: SceneNetwork) -> ChannelRecipe:
     """The recipe's cube channels, after the one channel that the tuned classifier reads."""
     tuned = ChannelSpec(
         name=TUNED_CHANNEL,

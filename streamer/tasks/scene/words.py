@@ -15,7 +15,7 @@ from streamer.arrays import Floats
 from streamer.coding.vlad import unit
 from streamer.datasets.excerpts import spread_excerpts
 from streamer.datasets.items import Item, load_items
-from streamer.deep.network import KspdNetwork
+from streamer.deep.network import SceneNetwork
 from streamer.errors import StreamerError
 from streamer.jobs.job import Job
 from streamer.labels import BACKGROUND, UNKNOWN, label_key
@@ -32,7 +32,7 @@ _LEAST_WINDOWS = 8
 _UNLABELLED = "unlabelled footage"
 
 
-def class_vectors(texts: dict[str, list[str]], network: KspdNetwork) -> Floats:
+def class_vectors(texts: dict[str, list[str]], network: SceneNetwork) -> Floats:
     """Give the mean vector of each class's descriptions, or zeros for a class that has none."""
     from streamer.deep.texts import TextReader  # needs an extra
 
@@ -65,7 +65,7 @@ def unlabelled_items(data: Path, options: Options) -> list[Item] | None:
 
 def from_words(
     recipe: ChannelRecipe,
-    network: KspdNetwork,
+    network: SceneNetwork,
     items: list[Item] | None,
     options: Options,
     job: Job,
@@ -113,7 +113,7 @@ def no_novelty(length: int) -> Novelty:
 
 
 def _windows(
-    items: list[Item], recipe: ChannelRecipe, network: KspdNetwork, options: Options, job: Job
+    items: list[Item], recipe: ChannelRecipe, network: SceneNetwork, options: Options, job: Job
 ) -> Floats:
     """Give the vectors of some hundreds of windows from all over the items."""
     items = [item._replace(crop=item.crop or options.crop) for item in items]
