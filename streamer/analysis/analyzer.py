@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -16,7 +16,7 @@ from streamer.analysis.context import Context
 from streamer.analysis.finding import Finding
 from streamer.analysis.labeller import FileLabeller, Stream
 from streamer.analysis.lanes import Lane, lane_key, lanes_of
-from streamer.arrays import Floats
+from streamer.arrays import Floats, batched
 from streamer.events.types import Event, Heat, Status, Window, timestamp
 from streamer.jobs.runtime import Runtime
 from streamer.labels import UNKNOWN
@@ -24,6 +24,8 @@ from streamer.threads import one_blas_thread
 from streamer.video.files import VideoFile
 from streamer.video.hops import Break, Footage, Hop
 from streamer.video.sampling import cut_into_hops
+
+_HOPS_A_TURN = 8
 
 
 class CodedWindow(Window, dict=True, tag="window"):
@@ -191,5 +193,7 @@ def analyze_file(
     analyzer = Analyzer(video_readers(assignments), source, runtime)
     with VideoFile(path) as video:
         analyzer.recorded = recorded or video.recorded
-        for footage in cut_into_hops(video.frames(*span, analyzer.needs), analyzer.needs):
+        hops = cut_into_hops(video.frames(*span, analyzer.needs), analyzer.needs)
+        # Decoding and describing evict each other from the processor's caches, so they take long turns.
+        for footage in chain.from_iterable(batched(hops, _HOPS_A_TURN)):
             yield from analyzer.push(footage)
