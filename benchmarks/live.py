@@ -1,7 +1,6 @@
 """`watch` on many RTSP cameras at 640×360 and 25 fps. The server and its feed share the machine."""
 
 import contextlib
-import json
 import signal
 import subprocess
 import sys
@@ -9,7 +8,6 @@ import tempfile
 import time
 from itertools import pairwise
 from pathlib import Path
-from urllib.request import Request, urlopen
 
 import numpy as np
 import psutil
@@ -19,7 +17,7 @@ from benchmarks.harness import CACHE, ROOT, STREAMER, header, model, row, run, s
 from streamer.cli import footage
 
 sys.path.append(str(ROOT / "tests"))
-from support import RtspServer, free_port, running
+from support import RtspServer, running
 from watching import Watch
 
 CAMERAS = 32
@@ -200,22 +198,4 @@ def _anonymous_bytes(process):
     return sum(region.anonymous for region in process.memory_maps())
 
 
-def dashboard():
-    """Cores used by 8 cameras, with the dashboard unseen and with all eight tiles in view."""
-    url = f"http://127.0.0.1:{(port := free_port())}/api/live/state"
-    body = json.dumps({"cameras": list("01234567")}).encode()
-    with watching(8, "--web", f"127.0.0.1:{port}") as (process, events, *_):
-        listen(events, 5)
-        costs = np.zeros(2)
-        for is_open in (False, True) * 3:
-            before, start = cpu_seconds(process), time.monotonic()
-            for _ in range(8):  # what the page does
-                if is_open:
-                    urlopen(Request(url, body, {"Content-Type": "application/json"})).read()
-                time.sleep(0.95)
-            costs[int(is_open)] += (cpu_seconds(process) - before) / (time.monotonic() - start) / 3
-        header("Closed", "Open", "Added")
-        row(f"{costs[0]:.3f}", f"{costs[1]:.3f}", f"{costs[1] / costs[0] - 1:.0%}")
-
-
-PARTS = [cameras, more_cameras, everything, neighbours, overload, dashboard, recovery, memory]
+PARTS = [cameras, more_cameras, everything, neighbours, overload, recovery, memory]
