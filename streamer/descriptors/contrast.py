@@ -1,6 +1,6 @@
 """Giving a frame the same contrast everywhere, with the local means taken at a quarter of its size.
 
-`pixel_features.even_contrast` takes them at every pixel, which costs several times as much. Stored
+`even_contrast` takes them at every pixel, which costs several times as much. Stored
 scene models depend on its exact numbers.
 """
 

@@ -9,6 +9,7 @@ from streamer.arrays import Floats, Pixels, plain
 from streamer.compiled import inlined, kernel
 from streamer.compiled.simd import aligned, whole_lanes
 from streamer.descriptors.cubes import CubeDescriptor
+from streamer.descriptors.even_contrast import even_contrast
 from streamer.descriptors.gaussians import cell_moments, gaussians
 from streamer.descriptors.pixel_features import (
     APPEARANCE_FEATURES,
@@ -16,7 +17,6 @@ from streamer.descriptors.pixel_features import (
     appearance,
     bordered,
     colour_planes,
-    even_contrast,
     flow_planes,
     motion,
 )
