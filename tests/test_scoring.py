@@ -37,6 +37,14 @@ def test_a_clip_no_longer_than_a_window_gets_one_label(model, tmp_path, seconds)
     assert event.label == "rain" or (seconds == 0.1 and event.label == "unknown")
 
 
+@pytest.mark.parametrize("label", ["rain", "snow"])
+@pytest.mark.parametrize("seconds", [0.05, 0.2, 0.3])
+def test_a_clip_too_brief_to_show_motion_gets_no_wrong_name(model, tmp_path, label, seconds):
+    footage.write_clip(path := tmp_path / "short.mp4", [(label, seconds)], seed=7)
+    (event,) = model.score(path)
+    assert event.label == label or (seconds < 0.2 and event.label == "unknown")
+
+
 def test_sliding_codes_equal_codes_from_scratch(model, snow):
     recipe, coder = model.labeller.recipe, model.labeller.coder
     sliding = coder.windows(Context(Runtime()))

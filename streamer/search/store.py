@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from streamer.arrays import Floats
+from streamer.arrays import Floats, Integers
 from streamer.database import open_database
 from streamer.errors import StreamerError
 from streamer.userfiles import file_stamp
@@ -24,6 +24,8 @@ VERSION = 2
 CODE_LENGTH = 128
 CODER_FILE, STORE_FILE = "coder.zip", "moments.sqlite"
 
+_ROUNDING = 0.001
+"""Keeping a code in bytes moves its cosines by up to about this much."""
 _BLOCK = 1 << 18
 """So many numbers are widened at a time, inside the cache."""
 _LAST = b"\xff" * 256
@@ -132,7 +134,7 @@ class IndexStore:
     ) -> list[Match]:
         """List the moments most like the mean of the windows `like`, leaving out the span `own`."""
         query = (like["code"] / like["length"][:, None]).mean(axis=0, dtype=np.float32)
-        return self.nearest(query / (np.linalg.norm(query) or 1), count, own, within)
+        return self.nearest(query / (np.linalg.norm(query) or 1), count, own, within, like)
 
     def nearest(
         self,
@@ -140,13 +142,20 @@ class IndexStore:
         count: int,
         own: tuple[Path, float, float] | None = None,
         within: Narrowing = EVERYWHERE,
+        examples: Floats | None = None,
     ) -> list[Match]:
-        """List the moments whose codes have the greatest cosine with a unit vector."""
+        """List the moments whose codes have the greatest cosine with a unit vector.
+
+        A window that has the very code of one of the `examples` goes before any neighbour that is
+        as good but for rounding, so that a copy of them is found at its own time.
+        """
         best: list[tuple[float, bytes, float, float, float | None]] = []
         own_path = own and os.fsencode(own[0].resolve())
         for files, moments, likeness in self._compared(query, within):
             paths, recorded, records = zip(*files, strict=True)
             edges = [0, *accumulate(len(each) // self.record.itemsize for each in records)]
+            if examples is not None:
+                likeness[_copies(moments, likeness, examples, query)] += _ROUNDING
             if own and own_path in paths:
                 file = paths.index(own_path)
                 span = slice(edges[file], edges[file + 1])
@@ -156,7 +165,9 @@ class IndexStore:
             for file, place in islice(_peaks(likeness, least, moments["start"], edges), count):
                 start, end = moments[place].item()[:2]
                 push = heapq.heappushpop if len(best) == count else heapq.heappush
-                push(best, (likeness[place].item(), paths[file], start, end, recorded[file]))
+                push(
+                    best, (min(likeness[place].item(), 1), paths[file], start, end, recorded[file])
+                )
         return [
             Match(each[0], Path(os.fsdecode(each[1])), *each[2:])
             for each in sorted(best, reverse=True)
@@ -187,6 +198,14 @@ class IndexStore:
                 files, size = [], 0
         if files:
             yield files
+
+
+def _copies(moments: Floats, likeness: Floats, examples: Floats, query: Floats) -> Integers:
+    """Only windows that are as like the query as some example can be copies, and those are few."""
+    close = np.flatnonzero(likeness >= _likeness(examples, query).min() - 1e-6)
+    close = close[np.isin(moments["length"][close], examples["length"])]
+    known = {code.tobytes() for code in examples["code"]}
+    return close[[moments["code"][place].tobytes() in known for place in close]]
 
 
 def _likeness(moments: Floats, query: Floats) -> Floats:

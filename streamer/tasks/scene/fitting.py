@@ -17,6 +17,11 @@ from streamer.tasks.scene.coded import CodedLessons
 from streamer.tasks.scene.labeller import SceneLabeller
 from streamer.tasks.scene.region_fitting import MOST_CLASSES, fit_regions
 
+_SHOWS_MOTION = 0.29
+"""Seconds. With less, the regions would judge a single step, or none."""
+_LEAST_SAY = 0.01
+"""The whole picture keeps this much, since it must decide where the regions cannot."""
+
 
 def fit_labeller(
     data: DescribedItems, chosen: list[int], given: LinearClassifier | None = None
@@ -48,7 +53,7 @@ def fit_to_codes(
             regions, (factors, is_by_place) = fit_regions(data, lessons, examples, held_out)
             same = np.eye(classifier.n_outputs, dtype=np.float32)
             adding = LinearClassifier(same, np.zeros(len(same)), {})
-            classifier = classifier.scaled(factors.item(0)).followed_by(adding)
+            classifier = classifier.scaled(max(factors.item(0), _LEAST_SAY)).followed_by(adding)
     elif given is None:
         classifier = fit_classifier(spec, lambda some: coded.codes(rows[some]), examples, blocks)
     elif len(blocks) > 1:
@@ -71,4 +76,5 @@ def fit_to_codes(
         regions,
         places,
         is_by_place=is_by_place,
+        least_seconds=min(_SHOWS_MOTION, *(each for item in chosen for each in data.seconds[item])),
     )

@@ -74,6 +74,8 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
     words: Words | None = None
     is_by_place: bool = False
     """Whether the whole picture told the classes apart only at its own places, and has no say elsewhere."""
+    least_seconds: float = 0
+    """A window that is shorter shows too little motion for the regions to have a say."""
 
     is_teachable = True
 
@@ -112,7 +114,7 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
         is_usual = self.novelty.strangeness(profile[None]).item() <= self.recipe.tolerance
         regions = np.concatenate(regions_of(hops)) if self._trusts_regions else np.zeros(0)
         if self.regions:
-            opinions, logits = self._of_regions(hops, regions, codes, is_usual)
+            opinions, logits = self._of_regions(hops, regions, codes, is_usual, seconds)
             codes.append(logits)
         (probabilities,) = self.classifier.probabilities(np.concatenate(codes)[None])
         reason = None if is_usual else self._unfamiliarity(hops, profile, seconds)
@@ -123,10 +125,17 @@ class SceneLabeller(VideoLabeller, frozen=True, tag="scene"):
         return Judgement(probabilities[:count], reason, box, codes)
 
     def _of_regions(
-        self, hops: list[HopSummaries], regions: Floats, codes: list[Floats], is_usual: bool
+        self,
+        hops: list[HopSummaries],
+        regions: Floats,
+        codes: list[Floats],
+        is_usual: bool,
+        seconds: float,
     ) -> tuple[list[Opinion], Floats]:
         """Give what the regions' classifiers say, and the logits to add to the whole picture's."""
         logits, say = np.zeros(self.classifier.n_outputs, np.float32), 1.0
+        if seconds < self.least_seconds:
+            return [], logits
         if self.is_by_place and self._is_at_taught_place(thumbnail_of(hops)):
             say = _REGIONS_AT_TAUGHT_PLACES
         elif self.is_by_place and isinstance(self.classifier, LinearClassifier):
