@@ -27,7 +27,7 @@ def has_read_all(app):
     totals = (overview := app.get("recordings/overview"))["totals"]
     return (
         not overview["activity"]["title"]
-        and totals["files_read"] + totals["unreadable"] == totals["files"]
+        and totals["files_read"] + totals["unreadable"] == totals["files"] == 3
     )
 
 
