@@ -40,7 +40,7 @@ def least_cpu(*commands):
 def against_decoding():
     """CPU seconds of `score` beside a bare PyAV decode loop."""
     header("Footage", "Decoding", "`score --jobs 1`", "Ratio", "`score`", "Ratio")
-    for size, seconds in ("1920x1080", 240), ("640x360", 900), ("176x144", 3600):
+    for size, seconds in ("1920x1080", 240), ("640x360", 900), ("176x144", 1800):
         video = street(size, seconds)
         command = *STREAMER, "score", video, "--model", model("ucf101-9")
         bare, *costs = least_cpu(

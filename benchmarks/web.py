@@ -69,10 +69,11 @@ def crowded_history():
 
 
 def _until(page, condition):
-    if condition.startswith("()"):
-        page.wait_for_function(condition)
-    else:
-        page.wait_for_selector(condition)
+    """A function is tried at every frame, where a selector would be tried only twice a second."""
+    is_function = condition.startswith("()")
+    page.wait_for_function(
+        condition if is_function else f"() => document.querySelector({condition!r})"
+    )
 
 
 def _timed(page, condition, act=lambda: None):
@@ -123,6 +124,7 @@ def cost(count=8, seconds=6, rounds=2):
     pages = {"None": None, "Live": "live", "One camera": "live/0", "Events": "events"}
     cores = dict.fromkeys(pages, 0.0)
     with _watched(count) as (process, page, url):
+        page.wait_for_timeout(15_000)  # the first seconds cost more, whatever is open
         for name, place in [*pages.items()] * rounds:
             page.goto("about:blank")
             page.goto(f"{url}#/{place}" if place else "about:blank")
