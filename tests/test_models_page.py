@@ -77,10 +77,10 @@ def test_a_first_model_is_made_mended_and_guarded_by_keyboard(page, tmp_path, cl
         assert "worse" in page.inner_text(".models-result") and course.path.read_bytes() == first
         assert page.locator(".models-change").count() and fits_a_phone(page)
         page.click("text=Use version 2 anyway")
-        page.wait_for_selector(".models-versions li:has-text('Version 2'):has-text('In use')")
+        page.wait_for_selector(".models-versions li:has(b:text-is('Version 2')) .badge")
         assert course.path.read_bytes() != first
         page.click("[aria-label='Use version 1']")
-        page.wait_for_selector(".models-versions li:has-text('Version 1'):has-text('In use')")
+        page.wait_for_selector(".models-versions li:has(b:text-is('Version 1')) .badge")
         assert course.path.read_bytes() == first and "streamer" in page.title()
 
         at = f"models/{quote(ODD, safe='')}"
