@@ -3,14 +3,13 @@
 Every plane has a border of `BORDER` pixels, and is at least `LANES` pixels wide inside it.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
 from streamer.arrays import Floats
 from streamer.compiled import inlined, kernel
-from streamer.compiled.simd import LANES, Lanes, absolute, any_lane, load, store, where
+from streamer.compiled.simd import LANES, Lanes, absolute, any_lane, load, store, where, whole_lanes
 from streamer.descriptors.pixel_features import BORDER, bordered, lucas_kanade, mirror_borders
 
 LEVELS = 4
@@ -123,7 +122,7 @@ def _refined(before: Floats, after: Floats, coarse: Floats) -> Floats:
     flow = np.zeros((2, after.shape[1], after.shape[2]), np.float32)
     if coarse.shape != flow.shape:
         _enlarge(coarse, width, flow)
-    stride = math.ceil(width / LANES) * LANES + 2 * BORDER
+    stride = whole_lanes(width) + 2 * BORDER
     planes = np.zeros((4, after.shape[1], stride), np.float32)
     grey, remainder, source, scratch = (
         planes[:2],

@@ -1,6 +1,5 @@
 """The papers' own descriptors of stills and of face video, as cubes."""
 
-import math
 from typing import Annotated, Literal
 
 import cv2
@@ -8,7 +7,7 @@ import msgspec
 import numpy as np
 
 from streamer.arrays import Floats, Pixels
-from streamer.compiled.simd import LANES
+from streamer.compiled.simd import whole_lanes
 from streamer.descriptors.cubes import CubeDescriptor
 from streamer.descriptors.gaussians import cell_moments, gaussians
 from streamer.descriptors.heads import OFFSET_GAUSSIANS
@@ -63,7 +62,7 @@ class PlainCovariance(CubeDescriptor, frozen=True, kw_only=True, tag="plain-cova
             list(map(_head_features if self.features == "head" else _intensity_features, frames))
         )
         d = features.shape[1] + 1
-        planes = np.ones((len(frames), d, height, math.ceil(width / LANES) * LANES), np.float32)
+        planes = np.ones((len(frames), d, height, whole_lanes(width)), np.float32)
         offsets = np.eye(d - 1, 1, dtype=np.float32)[..., None] * (
             50 if self.features == "head" else 128
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats, Pixels
+from streamer.arrays import Floats, Pixels, plain
 from streamer.compiled import inlined, kernel
 from streamer.compiled.simd import LANES, Lanes, absolute, load, splat, sqrt, store, total, where
 from streamer.descriptors.contrast import evened
@@ -49,7 +49,7 @@ def snapshot(frames: Pixels, times: Floats, yuv: Pixels) -> tuple[Snapshot, Floa
     """
     if is_alone := len(frames) == 1:
         frames, times = frames[[0, 0]], times[[0, 0]]
-    frames = np.require(frames, requirements=["C", "W"])
+    frames = plain(frames)
     changes = np.sort(_changes(frames))
     # The lower median of the pairs of frames passes over a key frame or a cut.
     noise, change = np.sort(changes[:, [changes.shape[1] // 4, -1]], 0)[(len(changes) - 1) // 2]
